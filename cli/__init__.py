@@ -1,0 +1,1 @@
+"""The `penchant` command: parse, call, print."""

@@ -1,0 +1,27 @@
+"""The entry point. Each module adds its commands, and imports what is heavy only when one runs."""
+
+import sys
+
+import typer
+
+from cli import evaluate, export, importing, operate, serve, train
+from penchant.errors import PenchantError
+
+app = typer.Typer(
+    name="penchant",
+    help="A self-hosted recommendation service for explicit ratings.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Rich's help page costs more than the rest of the start-up, and its tracebacks show secrets.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (serve, importing, export, train, evaluate, operate):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except PenchantError as error:
+        sys.exit(f"Error: {error}")

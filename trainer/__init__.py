@@ -1,0 +1,1 @@
+"""Fitting, tuning and evaluating models, and the loop that publishes them."""
