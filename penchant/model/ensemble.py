@@ -1,0 +1,138 @@
+"""The rating model: members' factors, and how their predictions are mixed."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from penchant.arrays import Floats, Keys
+from penchant.model.vectors import dot, inlined, kernel
+
+
+class Side(NamedTuple):
+    """Users or items, a row for each key, and a last row for one of which nothing is known."""
+
+    factors: Floats  # (rows, members, width)
+    counts: Floats  # (rows, members): ratings in each member's sample, scaled to the data's size
+    totals: Keys  # ratings in the data
+    trust: Floats  # 1 for a row that is as noisy as most, and less for a noisier one
+
+
+class Calibration(NamedTuple):
+    """An error's variance is the sum of four terms (see `variance_terms`) with these coefficients."""
+
+    noise: float
+    user_doubt: float
+    item_doubt: float
+    floor: float
+    reach: float  # the interval's half-width, in standard deviations
+
+
+class Ensemble(NamedTuple):
+    items: Side
+    mix: Floats  # each member's fixed share
+    centre: float
+    spread: float
+    calibration: Calibration
+
+
+@inlined
+def row_of(side: Side, key: int) -> int:
+    blank = len(side.totals) - 1
+    return key if 0 <= key < blank else blank
+
+
+@inlined
+def member_weight(ensemble: Ensemble, users: Side, user: int, item: int, member: int) -> float:
+    """Return a member's weight for a pair of rows, before normalising.
+
+    DWBMF's members have equal shares, which leaves its equation 9: the user's count plus the
+    item's. ELFM-DEGDO's have equal counts, which leaves the β of its equation 14.
+    """
+    count = users.counts[user, member] + ensemble.items.counts[item, member]
+    return ensemble.mix[member] * (count + np.float32(1e-6))  # type: ignore[no-any-return]
+
+
+@inlined
+def member_rating(ensemble: Ensemble, users: Side, user: int, item: int, member: int) -> float:
+    _, members, width = users.factors.shape
+    user_at, item_at = (user * members + member) * width, (item * members + member) * width
+    product = dot(users.factors, user_at, ensemble.items.factors, item_at, width)
+    return ensemble.centre + ensemble.spread * product
+
+
+@inlined
+def shift_of(ensemble: Ensemble, item: int, shifts: Floats) -> float:
+    """Return what is added for an item that had no ratings at training."""
+    untrained = ensemble.items.totals[row_of(ensemble.items, item)] == 0
+    return shifts[item] if untrained and 0 <= item < len(shifts) else np.float32(0)  # type: ignore[return-value]
+
+
+@inlined
+def rating(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> float:
+    """Return the unclipped prediction for a user's row and an item's key."""
+    row = row_of(ensemble.items, item)
+    weighted = weights = 0.0
+    for member in range(len(ensemble.mix)):
+        weight = member_weight(ensemble, users, user, row, member)
+        weighted += weight * member_rating(ensemble, users, user, row, member)
+        weights += weight
+    return weighted / weights + shift_of(ensemble, item, shifts)
+
+
+@inlined
+def variance_terms(users: Side, user: int, items: Side, item: int) -> tuple[float, float, float, float]:
+    return (
+        1 / (users.trust[user] * items.trust[item]),
+        1 / math.sqrt(1 + users.totals[user]),
+        1 / math.sqrt(1 + items.totals[item]),
+        1.0,
+    )
+
+
+@inlined
+def deviation(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
+    """Return the standard deviation of a prediction's error."""
+    noise, user_doubt, item_doubt, _ = variance_terms(
+        users, user, ensemble.items, row_of(ensemble.items, item)
+    )
+    by = ensemble.calibration
+    return math.sqrt(by.noise * noise + by.user_doubt * user_doubt + by.item_doubt * item_doubt + by.floor)
+
+
+@inlined
+def estimate(
+    ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats, low: float, high: float
+) -> tuple[float, float, float]:
+    """Return the prediction and the two ends of its interval, clipped for display."""
+    middle = min(max(rating(ensemble, users, user, item, shifts), low), high)
+    reach = ensemble.calibration.reach * deviation(ensemble, users, user, item)
+    return middle, max(middle - reach, low), min(middle + reach, high)
+
+
+@kernel
+def estimate_pairs(
+    ensemble: Ensemble, side: Side, users: Keys, items: Keys, shifts: Floats, low: float, high: float
+) -> np.ndarray:
+    """Return `estimate` for each pair of keys, as the rows of an array."""
+    found = np.empty((len(items), 3))
+    for n in range(len(items)):
+        one = estimate(ensemble, side, row_of(side, users[n]), items[n], shifts, low, high)
+        found[n, 0], found[n, 1], found[n, 2] = one
+    return found
+
+
+@kernel
+def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> np.ndarray:
+    """Return two rows: each member's prediction, and its weight."""
+    row, members = row_of(ensemble.items, item), len(ensemble.mix)
+    found, weights = np.empty((2, members)), 0.0
+    for member in range(members):
+        found[0, member] = member_rating(ensemble, users, user, row, member) + shift_of(
+            ensemble, item, shifts
+        )
+        found[1, member] = member_weight(ensemble, users, user, row, member)
+        weights += found[1, member]
+    for member in range(members):
+        found[1, member] /= weights
+    return found

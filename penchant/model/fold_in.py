@@ -1,0 +1,138 @@
+"""A user's factors from their ratings, while the items stand still."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from penchant.arrays import Floats, Keys, Offsets
+from penchant.model.ensemble import Ensemble, Side, member_weight, row_of
+from penchant.model.quadratic import add_ratings, eliminate, set_prior, solve
+from penchant.model.vectors import add_scaled, copy, dot, inlined, kernel
+
+
+class Prior(NamedTuple):
+    """What each member expects of a user who rated n items, before it sees the stars.
+
+    mean = base + log(1 + n) slope + Σ hints[item] / √n. The precision is relative to a rating's.
+    """
+
+    base: Floats  # (members, width)
+    slope: Floats  # (members, width)
+    hints: Floats  # (items, members, width)
+    precision: Floats  # (members, width, width)
+    penalty: Floats  # (members,): a pull towards zero for each rating, as in both papers
+    noise: float  # a typical rating's variance, in the members' units
+    patience: float  # how many typical ratings a user's trust starts from
+
+
+@kernel
+def _usable(ensemble: Ensemble, items: Keys, values: Floats) -> tuple[Keys, Floats, Floats, Keys]:
+    """Return the rows, targets, weights and places of the ratings whose items have trained factors."""
+    rows, places = np.empty(len(items), np.int32), np.empty(len(items), np.int32)
+    targets, weights = np.empty(len(items), np.float32), np.empty(len(items), np.float32)
+    count = 0
+    for n in range(len(items)):
+        row = row_of(ensemble.items, items[n])
+        if ensemble.items.totals[row] > 0:
+            rows[count], places[count], weights[count] = row, n, ensemble.items.trust[row]
+            targets[count] = (values[n] - ensemble.centre) / ensemble.spread
+            count += 1
+    return rows[:count], targets[:count], weights[:count], places[:count]
+
+
+@inlined
+def _pose(
+    quadratic: Floats,
+    mean: Floats,
+    factors: Floats,
+    prior: Prior,
+    member: int,
+    rows: Keys,
+    targets: Floats,
+    weights: Floats,
+) -> None:
+    """Write a member's prior mean and its eliminated quadratic for one user."""
+    _, members, width = factors.shape
+    at = member * width
+    copy(mean, 0, prior.base, at, width)
+    add_scaled(mean, 0, math.log1p(len(rows)), prior.slope, at, width)
+    share = 1 / math.sqrt(max(len(rows), 1))
+    for row in rows:
+        add_scaled(mean, 0, share, prior.hints, row * members * width + at, width)
+    set_prior(quadratic, prior.precision, at * width, mean, 0)
+    for column in range(width):
+        quadratic[column, column] += prior.penalty[member] * len(rows)
+    add_ratings(quadratic, factors, rows, targets, weights, members * width, at)
+    eliminate(quadratic)
+
+
+@kernel
+def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, values: Floats) -> Side:
+    """Return a row for each run of ratings between two offsets."""
+    factors = ensemble.items.factors
+    count, (_, members, width) = len(offsets) - 1, factors.shape
+    users = Side(
+        np.empty((count, members, width), np.float32),
+        np.empty((count, members), np.float32),
+        np.empty(count, np.int32),
+        np.empty(count, np.float32),
+    )
+    quadratic, mean = np.empty((width + 1, width), np.float32), np.empty(width, np.float32)
+    for user in range(count):
+        first, last = offsets[user], offsets[user + 1]
+        rows, targets, weights, _ = _usable(ensemble, items[first:last], values[first:last])
+        surprise = 0.0
+        for member in range(members):
+            at = (user * members + member) * width
+            _pose(quadratic, mean, factors, prior, member, rows, targets, weights)
+            solve(quadratic, users.factors, at, mean, 0, 0.0)
+            users.counts[user, member] = len(rows)
+            # The loss at its minimum, which is the errors before times the errors after.
+            for n in range(len(rows)):
+                item_at = (rows[n] * members + member) * width
+                before = targets[n] - dot(mean, 0, factors, item_at, width)
+                surprise += (
+                    weights[n] * before * (targets[n] - dot(users.factors, at, factors, item_at, width))
+                )
+        users.totals[user] = len(rows)
+        users.trust[user] = (prior.patience + len(rows)) / (
+            prior.patience + max(surprise, 0.0) / members / prior.noise
+        )
+    return users
+
+
+@kernel
+def contributions(
+    ensemble: Ensemble, prior: Prior, users: Side, user: int, items: Keys, values: Floats, item: int
+) -> np.ndarray:
+    """Return how far each of a user's ratings moves the prediction for `item`, in rating units.
+
+    With q = A⁻¹v for that item, a rating adds w (r - mean·v') q·v' by its stars, and
+    q' precision hint / √n by being there at all.
+    """
+    factors = ensemble.items.factors
+    _, members, width = factors.shape
+    rows, targets, weights, places = _usable(ensemble, items, values)
+    quadratic, mean = np.empty((width + 1, width), np.float32), np.empty(width, np.float32)
+    q, hinted = np.empty(width, np.float32), np.empty(width, np.float32)
+    moved, shares, row = np.zeros(len(items)), 0.0, row_of(ensemble.items, item)
+    for member in range(members):
+        _pose(quadratic, mean, factors, prior, member, rows, targets, weights)
+        copy(quadratic, width * width, factors, (row * members + member) * width, width)
+        solve(quadratic, q, 0, mean, 0, 0.0)
+        for column in range(width):
+            hinted[column] = dot(prior.precision, (member * width + column) * width, q, 0, width)
+        share = member_weight(ensemble, users, user, row, member)
+        shares += share
+        for n in range(len(rows)):
+            at = (rows[n] * members + member) * width
+            stars = (
+                weights[n] * (targets[n] - dot(mean, 0, factors, at, width)) * dot(q, 0, factors, at, width)
+            )
+            moved[places[n]] += share * (
+                stars + dot(hinted, 0, prior.hints, at, width) / math.sqrt(len(rows))
+            )
+    for n in range(len(moved)):
+        moved[n] *= ensemble.spread / shares
+    return moved

@@ -1,0 +1,184 @@
+"""One trained version: everything that routes, evaluation and export ask of it."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from penchant.arrays import NO_FLOATS, Floats, Keys
+from penchant.dataset import History
+from penchant.model import ensemble as ensembles
+from penchant.model.ensemble import Ensemble, Side
+from penchant.model.fold_in import Prior, contributions, fold_in
+from penchant.model.links import Links, neighbours, pulls
+from penchant.model.packing import assemble, flatten
+from penchant.model.query import Explanation, Prediction, Query, RankBy, Ranked
+from penchant.model.search import WINDOW, best_items, diversify, scores_of
+from penchant.model.shelves import Shelves
+from penchant.scale import Scale
+
+# A new item's first ratings are averaged with this many at the level of its categories.
+_NEW_ITEM_PATIENCE = 4
+_PARTS = {"ensemble": Ensemble, "users": Side, "prior": Prior, "links": Links, "shelves": Shelves}
+
+
+class Profile(NamedTuple):
+    """A user as the model sees them: a row of factors, and the history behind it."""
+
+    side: Side
+    row: int
+    history: History
+
+    @property
+    def has_factors(self) -> bool:
+        """Whether the user rated anything that the rating model knows."""
+        return bool(self.side.totals[self.row])
+
+    @property
+    def met(self) -> Keys:
+        history = self.history
+        return np.concatenate((history.items, history.seen)) if len(history.seen) else history.items
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """Any key may be passed: one that is negative or newer than the model is an unknown one.
+
+    `shifts` holds, by item key, what `shift_from_ratings` gives for items that had no ratings at
+    training. It may be shorter than the catalogue, and entries of trained items are ignored.
+    """
+
+    ensemble: Ensemble
+    users: Side
+    prior: Prior
+    links: Links
+    shelves: Shelves
+    scale: Scale
+
+    def pack(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+        leaves = flatten({name: getattr(self, name) for name in _PARTS})
+        arrays = {name: leaf for name, leaf in leaves.items() if isinstance(leaf, np.ndarray)}
+        numbers = {name: leaf for name, leaf in leaves.items() if name not in arrays}
+        return arrays, numbers | {"scale": [self.scale.low, self.scale.high]}
+
+    @classmethod
+    def unpack(cls, arrays: dict[str, np.ndarray], numbers: dict[str, Any]) -> Self:
+        parts = {name: assemble(kind, arrays | numbers, name) for name, kind in _PARTS.items()}
+        return cls(**parts, scale=Scale(*numbers["scale"]))
+
+    @property
+    def user_counts(self) -> Keys:
+        """Each user's number of ratings at training, by key."""
+        return self.users.totals[:-1]
+
+    @property
+    def item_counts(self) -> Keys:
+        """Each item's number of ratings at training, by key."""
+        return self.ensemble.items.totals[:-1]
+
+    def profile(self, user: int) -> Profile:
+        """Return a user as they were at training."""
+        row = user if 0 <= user < len(self.users.totals) else len(self.users.totals) - 1
+        return Profile(self.users, row, self.shelves.history(row))
+
+    def fold_in(self, history: History) -> Profile:
+        offsets = np.array([0, len(history.items)])
+        return Profile(fold_in(self.ensemble, self.prior, offsets, history.items, history.values), 0, history)
+
+    def predict(self, user: Profile | int, item: int, shifts: Floats = NO_FLOATS) -> Prediction:
+        """Predict for a profile, or for the key of a user as they were at training."""
+        if isinstance(user, Profile):
+            side, row = user.side, user.row
+        else:
+            side, row = self.users, user if 0 <= user < len(self.users.totals) else len(self.users.totals) - 1
+        return Prediction(*ensembles.estimate(self.ensemble, side, row, item, shifts, *self._bounds))
+
+    def predict_many(self, users: Profile | Keys, items: Keys, shifts: Floats = NO_FLOATS) -> np.ndarray:
+        """Return a row (rating, low, high) for each item, for one profile or for each item's own user."""
+        if isinstance(users, Profile):
+            side, keys = users.side, np.full(len(items), users.row, np.int32)
+        else:
+            side, keys = self.users, users
+        return ensembles.estimate_pairs(self.ensemble, side, keys, items, shifts, *self._bounds)
+
+    def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
+        history, met = profile.history, profile.met
+        excluded = history.dismissed if query.include_rated else met
+        if len(query.excluded) or len(history.dismissed):
+            excluded = np.concatenate((excluded, history.dismissed, query.excluded))
+        asked = (self.ensemble, self.links, profile.side, profile.row, met, history.values, shifts)
+        size = _candidates_for(query)
+        while True:
+            found = best_items(*asked, query.allowed, excluded, query.rank_by == "rating", size)
+            ranked = _one_per_group(Ranked(*found), query.groups)
+            if len(ranked.items) >= _candidates_for(query) or len(found[0]) < size:
+                return self._page(ranked, query)
+            size *= 4
+
+    def score(
+        self, profile: Profile, items: Keys, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
+    ) -> np.ndarray:
+        """Return the scores that `recommend` gives to these items."""
+        asked = (self.ensemble, self.links, profile.side, profile.row, profile.met, profile.history.values)
+        return scores_of(*asked, shifts, items, rank_by == "rating")
+
+    def arrange(self, ranked: Ranked, query: Query) -> Ranked:
+        """Apply a query's groups, diversity, offset and k to distinct items, given best first."""
+        return self._page(_one_per_group(ranked, query.groups), query)
+
+    def similar(self, item: int) -> Ranked:
+        """Return every neighbour that at least three people met together with the item, best first."""
+        if not 0 <= item < len(self.links.order):
+            return Ranked(np.empty(0, np.int32), np.empty(0))
+        items, scores = neighbours(self.links, self.ensemble.items, item)
+        order = np.argsort(-scores, kind="stable")
+        return Ranked(items[order], scores[order])
+
+    def explain(self, profile: Profile, item: int, shifts: Floats = NO_FLOATS) -> Explanation:
+        (side, row, history), met = profile, profile.met
+        values, effects = np.full(len(met), np.nan), np.zeros(len(met))
+        values[: len(history.items)] = history.values
+        effects[: len(history.items)] = contributions(
+            self.ensemble, self.prior, side, row, history.items, history.values, item
+        )
+        ratings, weights = ensembles.members_of(self.ensemble, side, row, item, shifts).tolist()
+        return Explanation(
+            met, values, effects, pulls(self.links, met, history.values, item), ratings, weights
+        )
+
+    def item_shifts(self) -> Floats:
+        """Return, by key, how far above an unknown item an unknown user would rate each trained item."""
+        items = np.arange(len(self.item_counts) + 1, dtype=np.int32)
+        ratings = self.predict_many(np.full(len(items), -1, np.int32), items)[:, 0]
+        return (ratings[:-1] - ratings[-1]).astype(np.float32)
+
+    def shift_from_ratings(self, users: Keys, values: Floats, start: float = 0.0) -> float:
+        """Return a new item's shift. `start` is the mean of `item_shifts` over its categories."""
+        expected = self.predict_many(users, np.full(len(users), -1, np.int32))[:, 0]
+        return float(
+            ((values - expected).sum() + _NEW_ITEM_PATIENCE * start) / (len(users) + _NEW_ITEM_PATIENCE)
+        )
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return float(self.scale.low), float(self.scale.high)
+
+    def _page(self, ranked: Ranked, query: Query) -> Ranked:
+        end = query.offset + query.k
+        chosen: slice | Keys = slice(query.offset, end)
+        if query.diversity:
+            chosen = diversify(self.ensemble.items, ranked.items, float(query.diversity), end)[query.offset :]
+        return Ranked(ranked.items[chosen], ranked.scores[chosen])
+
+
+def _candidates_for(query: Query) -> int:
+    return query.offset + query.k + (WINDOW if query.diversity else 0)
+
+
+def _one_per_group(ranked: Ranked, groups: Keys | None) -> Ranked:
+    if groups is None:
+        return ranked
+    labels = groups[ranked.items]
+    keep = labels < 0
+    keep[np.unique(labels, return_index=True)[1]] = True
+    return Ranked(ranked.items[keep], ranked.scores[keep])

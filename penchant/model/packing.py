@@ -1,0 +1,25 @@
+"""Nested named tuples as flat arrays and JSON values, and back."""
+
+from typing import Any, get_type_hints
+
+import numpy as np
+
+
+def flatten(parts: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return the leaves under their dotted paths."""
+    leaves = {}
+    for name, value in parts.items():
+        if isinstance(value, tuple):
+            leaves |= flatten(value._asdict(), f"{prefix}{name}.")  # type: ignore[attr-defined]
+        else:
+            leaves[prefix + name] = value
+    return leaves
+
+
+def assemble(kind: Any, leaves: dict[str, Any], path: str) -> Any:
+    if hasattr(kind, "_fields"):
+        return kind(
+            *(assemble(hint, leaves, f"{path}.{name}") for name, hint in get_type_hints(kind).items())
+        )
+    # numba dispatches slowly on subclasses such as memory maps, and compiles again for an int.
+    return float(leaves[path]) if kind is float else np.asarray(leaves[path])

@@ -1,0 +1,108 @@
+"""One row's loss while the other side stands still: x'Ax - 2b'x.
+
+Fold-in minimises it, posterior sampling draws around its minimum, and evolution searches it.
+A quadratic of width W is a (W + 1, W) array: A, of which only the upper triangle counts, above b.
+"""
+
+import math
+
+from penchant.arrays import Floats, Keys
+from penchant.model.vectors import LANES, add_scaled, clear, dot, inlined, load, peek, splat, store
+
+# Ratings are taken this many at a time, so that their factor rows stay in the first-level cache.
+_CHUNK = 96
+
+
+@inlined
+def _add_to(quadratic: Floats, at: int, vector: float) -> None:
+    store(quadratic, at, load(quadratic, at) + vector)
+
+
+@inlined
+def add_ratings(
+    quadratic: Floats, factors: Floats, rows: Keys, values: Floats, weights: Floats, stride: int, shift: int
+) -> None:
+    """A += Σ w v v' and b += Σ w r v, where v starts at `row * stride + shift` in `factors`."""
+    width = quadratic.shape[1]
+    for first in range(0, len(rows), _CHUNK):
+        last = min(first + _CHUNK, len(rows))
+        for column in range(0, width, LANES):
+            pull = splat(0.0)
+            for n in range(first, last):
+                v = load(factors, peek(rows, n) * stride + shift + column)
+                pull += splat(peek(weights, n) * peek(values, n)) * v
+            _add_to(quadratic, width * width + column, pull)
+            # Eight rows of A at a time stay in registers.
+            for line in range(0, column + LANES, 8):
+                a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = splat(0.0)
+                for n in range(first, last):
+                    at = peek(rows, n) * stride + shift
+                    v = splat(peek(weights, n)) * load(factors, at + column)
+                    at += line
+                    a0 += splat(peek(factors, at)) * v
+                    a1 += splat(peek(factors, at + 1)) * v
+                    a2 += splat(peek(factors, at + 2)) * v
+                    a3 += splat(peek(factors, at + 3)) * v
+                    a4 += splat(peek(factors, at + 4)) * v
+                    a5 += splat(peek(factors, at + 5)) * v
+                    a6 += splat(peek(factors, at + 6)) * v
+                    a7 += splat(peek(factors, at + 7)) * v
+                at = line * width + column
+                _add_to(quadratic, at, a0)
+                _add_to(quadratic, at + width, a1)
+                _add_to(quadratic, at + 2 * width, a2)
+                _add_to(quadratic, at + 3 * width, a3)
+                _add_to(quadratic, at + 4 * width, a4)
+                _add_to(quadratic, at + 5 * width, a5)
+                _add_to(quadratic, at + 6 * width, a6)
+                _add_to(quadratic, at + 7 * width, a7)
+
+
+@inlined
+def set_prior(quadratic: Floats, precision: Floats, at: int, mean: Floats, mean_at: int) -> None:
+    """Start from the penalty (x - mean)' precision (x - mean)."""
+    width = quadratic.shape[1]
+    for column in range(0, width, LANES):
+        pull = splat(0.0)
+        for line in range(width):
+            entries = load(precision, at + line * width + column)
+            store(quadratic, line * width + column, entries)
+            pull += splat(peek(mean, mean_at + line)) * entries
+        store(quadratic, width * width + column, pull)
+
+
+@inlined
+def eliminate(quadratic: Floats) -> None:
+    """Factor A in place as U'D⁻¹U, with D the diagonal of the upper triangular U."""
+    width = quadratic.shape[1]
+    for pivot in range(width - 1):
+        inverse = 1 / peek(quadratic, pivot * width + pivot)
+        for column in range((pivot + 1) // LANES * LANES, width, LANES):
+            scaled = splat(inverse) * load(quadratic, pivot * width + column)
+            for line in range(pivot + 1, column + LANES):
+                at = line * width + column
+                store(
+                    quadratic, at, load(quadratic, at) - splat(peek(quadratic, pivot * width + line)) * scaled
+                )
+
+
+@inlined
+def solve(quadratic: Floats, x: Floats, at: int, noise: Floats, noise_at: int, heat: float) -> None:
+    """Write A⁻¹b to x, from an eliminated quadratic, whose b is used up.
+
+    With standard normal `noise`, the result scatters with covariance heat² A⁻¹.
+    """
+    width = quadratic.shape[1]
+    b = width * width
+    for pivot in range(width):
+        diagonal, entry = peek(quadratic, pivot * width + pivot), peek(quadratic, b + pivot)
+        first = pivot // LANES * LANES
+        add_scaled(quadratic, b + first, -entry / diagonal, quadratic, pivot * width + first, width - first)
+        x.flat[at + pivot] = entry + heat * math.sqrt(diagonal) * peek(noise, noise_at + pivot)
+    clear(quadratic, b, width)
+    for pivot in range(width - 1, -1, -1):
+        first = pivot // LANES * LANES
+        known = dot(quadratic, pivot * width + first, quadratic, b + first, width - first)
+        quadratic[width, pivot] = (peek(x, at + pivot) - known) / peek(quadratic, pivot * width + pivot)
+    for lane in range(0, width, LANES):
+        store(x, at + lane, load(quadratic, b + lane))

@@ -1,0 +1,53 @@
+"""What a caller asks of a list, and what comes back."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from penchant.arrays import NO_KEYS, Keys, Mask
+
+RankBy: TypeAlias = Literal["relevance", "rating"]
+Source: TypeAlias = Literal["personal", "item_average", "user_average", "global_average"]
+
+
+@dataclass(slots=True)
+class Query:
+    k: int
+    # By item key, for every item that exists now. Those newer than the model fill a list last.
+    allowed: Mask
+    offset: int = 0
+    excluded: Keys = field(default_factory=NO_KEYS.copy)
+    # By item key; negative for none. When given, a list holds only the best item of each group.
+    groups: Keys | None = None
+    include_rated: bool = False
+    rank_by: RankBy = "relevance"
+    diversity: float = 0.0
+
+
+class Ranked(NamedTuple):
+    items: Keys
+    scores: np.ndarray
+
+
+class Prediction(NamedTuple):
+    rating: float
+    low: float
+    high: float
+
+
+class Explanation(NamedTuple):
+    """Why an item got its score. The first four arrays have an entry for each item that the user met."""
+
+    items: Keys  # those rated, then those only seen
+    values: np.ndarray  # the user's ratings, NaN where only seen
+    rating_effects: np.ndarray  # on the predicted rating, in its units
+    relevance_effects: np.ndarray  # on the chance of meeting the item
+    member_ratings: list[float]
+    member_weights: list[float]  # they sum to 1
+
+
+def source_of(knows_user: bool, knows_item: bool) -> Source:
+    if knows_user:
+        return "personal" if knows_item else "user_average"
+    return "item_average" if knows_item else "global_average"

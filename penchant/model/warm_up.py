@@ -1,0 +1,35 @@
+"""Compile or load the serving kernels before the first request needs them."""
+
+import numpy as np
+
+from penchant.dataset import Dataset, History
+from penchant.model.ensemble import Calibration, Ensemble, Side
+from penchant.model.fold_in import Prior
+from penchant.model.links import Links
+from penchant.model.model import Model
+from penchant.model.query import Query
+from penchant.model.shelves import shelve
+from penchant.model.vectors import LANES
+from penchant.scale import Scale
+
+
+def warm_up() -> None:
+    """Ask a model of one user and one item every kind of question."""
+    key, one, scale = np.zeros(1, np.int32), np.ones(1, np.float32), Scale(1, 5)
+    factors, row = np.zeros((2, 1, LANES), np.float32), np.zeros((1, LANES), np.float32)
+    side = Side(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
+    model = Model(
+        Ensemble(side, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),
+        side,
+        Prior(row, row, factors, np.eye(LANES, dtype=np.float32)[None], one, 1.0, 1.0),
+        Links(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0),
+        shelve(Dataset(key, key, one, 1, 1, scale)),
+        scale,
+    )
+    profile = model.fold_in(History(key, one))
+    model.predict(profile, 0)
+    model.predict_many(profile, key)
+    model.recommend(profile, Query(1, np.ones(1, np.bool_), diversity=0.5))
+    model.score(profile, key)
+    model.similar(0)
+    model.explain(profile, 0)
