@@ -1,0 +1,165 @@
+"""The open database, and its three kinds of transaction."""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Connection, update
+from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError
+
+from penchant import ids
+from penchant.errors import PenchantError
+from penchant.scale import Scale
+from penchant.settings import Settings
+from penchant.store import tables
+from penchant.store.engines import database_url, make_engine, sqlite_file
+from penchant.store.state import State, read_state
+
+_SAVE_STATE = update(tables.state)
+
+
+class Unavailable(PenchantError):
+    """The database is away, locked or full. Trying again later may work."""
+
+
+@dataclass(slots=True)
+class Change:
+    """A write transaction. `state` already has the new revision, and is saved with the commit."""
+
+    connection: Connection
+    state: State
+    now: int
+
+    @property
+    def revision(self) -> int:
+        return self.state.revision
+
+    def count_events(self, count: int) -> None:
+        """Tell the trainer how many ratings, deletions or seen events this transaction wrote."""
+        self.state = self.state._replace(event_count=self.state.event_count + count)
+
+    def set_scale(self, scale: Scale) -> None:
+        self.state = self.state._replace(scale_low=scale.low, scale_high=scale.high)
+
+    def request_training(self) -> None:
+        self.state = self.state._replace(training_request=self.revision)
+
+
+class Store:
+    """A pool of connections, safe to share between threads. `opening.open_store` gives a checked one.
+
+    With a `timeout`, a wait for the write lock or for PostgreSQL ends in Unavailable after that many seconds.
+    """
+
+    def __init__(self, settings: Settings, timeout: float | None = None) -> None:
+        url = database_url(settings)
+        self.file = sqlite_file(url)
+        self.location = str(self.file or url.set(drivername="postgresql", query={}))
+        self.engine = make_engine(url, timeout)
+        self._timeout = timeout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def state(self) -> State:
+        with self.connect() as connection:
+            return read_state(connection)
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """Lend a connection on which each statement is a transaction of its own."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (OperationalError, InterfaceError, InternalError) as error:
+            # Only the first line: PostgreSQL's details quote the data.
+            cause = str(error.orig).partition("\n")[0]
+            raise Unavailable(f"The database is not available: {cause}.") from error
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """Lend a connection that sees the data as it is at its first query. It holds up no writer."""
+        begin = "BEGIN" if self.file else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        with self.connect() as connection, _transaction(connection, begin):
+            yield connection
+
+    @contextmanager
+    def change(self, connection: Connection | None = None) -> Iterator[Change]:
+        """Take the write lock and the next revision. When the block ends, its writes are on disk.
+
+        Pass a connection from `connect` to use the temporary tables that were filled on it.
+        """
+        with self.write(connection) as writing:
+            state = read_state(writing, lock=True)
+            change = Change(writing, state._replace(revision=state.revision + 1), ids.now())
+            yield change
+            writing.execute(_SAVE_STATE, change.state._asdict())
+
+    @contextmanager
+    def write(self, connection: Connection | None = None) -> Iterator[Connection]:
+        """Open a transaction for what workers need not notice, such as the trainer's lease."""
+        # Should a client freeze or vanish with the lock in its hands, PostgreSQL takes it back.
+        begin = "BEGIN IMMEDIATE" if self.file else _begin_postgres(self._timeout)
+        with (
+            nullcontext(connection) if connection else self.connect() as writing,
+            self.turn_to_write(),
+            _transaction(writing, begin),
+        ):
+            yield writing
+
+    def turn_to_write(self) -> AbstractContextManager[None]:
+        return _turn_to_write(self.file, self._timeout) if self.file else nullcontext()
+
+
+def _begin_postgres(timeout: float | None) -> str:
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    if timeout is None:
+        return begin
+    milliseconds = round(1000 * timeout)
+    return (
+        f"{begin}; SET LOCAL lock_timeout = {milliseconds * 9 // 10};"
+        f" SET LOCAL idle_in_transaction_session_timeout = {2 * milliseconds}"
+    )
+
+
+@contextmanager
+def _transaction(connection: Connection, begin: str) -> Iterator[None]:
+    connection.exec_driver_sql(begin)
+    try:
+        yield
+        connection.exec_driver_sql("COMMIT")
+    except BaseException:
+        if not connection.invalidated:
+            # SQLite has already rolled back after some errors, such as a full disk.
+            with suppress(DBAPIError):
+                connection.exec_driver_sql("ROLLBACK")
+        raise
+
+
+@contextmanager
+def _turn_to_write(database: Path, timeout: float | None) -> Iterator[None]:
+    """Let one connection at a time write to a SQLite file.
+
+    SQLite checkpoints after it has let go of its own lock, and up to 3.51.2 a write at that moment can
+    damage the file. Its own waiting also backs off so far that a busy service starves other writers.
+    """
+    started = time.monotonic()
+    with Path(f"{database}-lock").open("ab", buffering=0) as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
+                break
+            if timeout is not None and time.monotonic() > started + timeout:
+                raise Unavailable("The database is busy with a long write, such as an import.")
+            time.sleep(0.0005)
+        yield

@@ -1,0 +1,111 @@
+"""Opening a database: an empty one is set up, an older one is upgraded on request, a newer one is refused."""
+
+import secrets
+import uuid
+from pathlib import Path
+
+from sqlalchemy import Column, Connection, MetaData, String, Table, func, insert, inspect, select
+from sqlalchemy.exc import DBAPIError
+
+from penchant import ids
+from penchant.errors import PenchantError
+from penchant.scale import Scale
+from penchant.settings import Settings
+from penchant.store import tables
+from penchant.store.database import Store, Unavailable
+
+# Alembic's own table, which is read without Alembic because importing that slows every command.
+_schema = Table(tables.SCHEMA_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
+_MIGRATION_LOCK = int.from_bytes(b"penchant")
+
+
+def open_store(settings: Settings, *, timeout: float | None = None, upgrade: bool = False) -> Store:
+    """Open the database. Any number of processes may do so at once, also with `upgrade`."""
+    store = Store(settings, timeout)
+    try:
+        if store.file:
+            _create_file(store.file)
+        with store.connect() as connection:
+            is_current = stored_schema(connection) == tables.SCHEMA
+        if not is_current:
+            with Store(settings) as patient:
+                _bring_up_to_date(patient, upgrade)
+        if settings.rating_scale:
+            _adopt_scale(store, settings.rating_scale)
+    except (Unavailable, DBAPIError, OSError) as error:
+        store.close()
+        cause = str(getattr(error.__cause__, "orig", None) or error.__cause__ or error).partition("\n")[0]
+        setting = "PENCHANT_DATABASE_URL" if settings.database_url else "PENCHANT_DATA_DIR"
+        raise Unavailable(f"Cannot open the database {store.location}: {cause}. Check {setting}.") from error
+    return store
+
+
+def stored_schema(connection: Connection) -> str | None:
+    if not inspect(connection).has_table(_schema.name):
+        return None
+    return connection.scalar(select(_schema))
+
+
+def refuse_newer(schema: str) -> None:
+    # Migrations are numbered, so their names sort by age.
+    if schema > tables.SCHEMA:
+        raise PenchantError(
+            f"The database has schema {schema}, and this Penchant knows only up to {tables.SCHEMA}. "
+            "Upgrade Penchant, or restore a backup from before the migration."
+        )
+
+
+def _create_file(file: Path) -> None:
+    # Closing a file drops the locks that this process's connections hold on it, so it is opened only once.
+    if not file.exists():
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(mode=0o600)
+
+
+def _bring_up_to_date(store: Store, upgrade: bool) -> None:
+    with store.connect() as connection, store.turn_to_write():
+        if store.file:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+    with store.write() as connection:
+        if not store.file:
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        schema = stored_schema(connection)
+        if schema is None:
+            _create_tables(connection)
+        elif schema != tables.SCHEMA:
+            refuse_newer(schema)
+            if not upgrade:
+                raise PenchantError(f"The database has the older schema {schema}. Run `penchant migrate`.")
+            if store.file:
+                from penchant.store.backups import back_up
+
+                back_up(store, store.file.with_name(f"before-schema-{tables.SCHEMA}-{ids.now()}.db"))
+            run_migrations(connection)
+
+
+def _create_tables(connection: Connection) -> None:
+    tables.metadata.create_all(connection, checkfirst=False)
+    _schema.create(connection, checkfirst=True)
+    connection.execute(insert(_schema).values(version_num=tables.SCHEMA))
+    connection.execute(insert(tables.state).values(id=1, epoch=str(uuid.uuid4()), secret=secrets.token_hex()))
+    connection.execute(insert(tables.trainer).values(id=1))
+
+
+def run_migrations(connection: Connection) -> None:
+    from alembic.command import upgrade
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "migrations:.")
+    upgrade(config, tables.SCHEMA)
+
+
+def _adopt_scale(store: Store, wanted: Scale) -> None:
+    if store.state().chosen_scale is None:
+        with store.change() as change:
+            change.set_scale(change.state.chosen_scale or wanted)
+    if (stored := store.state().scale) != wanted:
+        raise PenchantError(
+            f"PENCHANT_RATING_SCALE is {wanted}, but the stored ratings are on the scale {stored}. "
+            f"Remove the setting, or change the stored scale with `penchant scale -- {wanted}`."
+        )

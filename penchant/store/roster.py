@@ -1,0 +1,81 @@
+"""Giving keys to ids within a change."""
+
+import hmac
+from collections.abc import Collection, Iterable
+from functools import cache
+
+from sqlalchemy import Select, Table, Update, bindparam, select, update
+
+from penchant.store import tables
+from penchant.store.database import Change
+from penchant.store.sets import among, fetch, gather, upsert
+
+
+class Roster:
+    """The users or the items that one change names. Call `save` before the change ends."""
+
+    def __init__(self, change: Change, table: Table, ids: Collection[str]) -> None:
+        self._change, self._table = change, table
+        self._counter = "user_count" if table is tables.users else "item_count"
+        self._first_new_key: int = getattr(change.state, self._counter)
+        self._added: list[str] = []
+        self._touched: set[int] = set()
+        found = fetch(change.connection, _find(table), ids=ids)
+        self.keys: dict[str, int] = {id: key for id, key, _ in found}
+        # Whatever names one of these ids, and is dated at or before its time, is a replay and is ignored.
+        self.erased_at: dict[str, int] = {id: time for id, _, time in found if time is not None}
+        if len(self.keys) < len(ids) and change.connection.scalar(_any_marker(table)):
+            hashes = {hash_id(change, id): id for id in ids if id not in self.keys}
+            for hashed, time in fetch(change.connection, _find_markers(table), hashes=hashes):
+                self.erased_at[hashes[hashed]] = time
+
+    def touch(self, id: str) -> int:
+        """Return the id's key, which is a new one if it had none, and tell workers that it changed."""
+        key = self.keys.get(id)
+        if key is None:
+            key = self.keys[id] = self._first_new_key + len(self._added)
+            self._added.append(id)
+        elif key < self._first_new_key:
+            self._touched.add(key)
+        return key
+
+    def save(self) -> None:
+        change = self._change
+        stamp(change, self._table, self._touched)
+        revisions = ["revision", "edit_revision"] if self._table is tables.items else ["revision"]
+        stamps = [change.revision] * len(revisions)
+        rows = [(self.keys[id], id, change.now, self.erased_at.get(id), *stamps) for id in self._added]
+        upsert(change.connection, self._table, ["key", "id", "added_at", "erased_at", *revisions], rows)
+        change.state = change.state._replace(**{self._counter: self._first_new_key + len(rows)})  # type: ignore[arg-type]
+
+
+def stamp(change: Change, table: Table, keys: Iterable[int]) -> None:
+    """Tell workers that something about these users or items changed."""
+    if keys := list(keys):
+        change.connection.execute(_stamp(table), {"keys": keys, "stamp": change.revision})
+
+
+def hash_id(change: Change, id: str) -> str:
+    return hmac.digest(change.state.secret.encode(), id.encode(), "sha256")[:16].hex()
+
+
+@cache
+def _find(table: Table) -> Select[str]:
+    return select(gather(table.c.id, table.c.key, table.c.erased_at)).where(among(table.c.id, "ids"))
+
+
+@cache
+def _any_marker(table: Table) -> Select[str]:
+    return (
+        select(table.c.erased_hash).where(table.c.erased_hash.is_not(None)).order_by("erased_hash").limit(1)
+    )
+
+
+@cache
+def _find_markers(table: Table) -> Select[str]:
+    return select(gather(table.c.erased_hash, table.c.erased_at)).where(among(table.c.erased_hash, "hashes"))
+
+
+@cache
+def _stamp(table: Table) -> Update:
+    return update(table).where(among(table.c.key, "keys")).values(revision=bindparam("stamp"))

@@ -1,0 +1,100 @@
+"""Many values in one statement and many rows in one answer, in both dialects.
+
+Lists travel as one JSON text. That leaves no limit on their length and one cached statement for all
+lengths. It also matters beside a busy event loop: SQLite's driver waits for the GIL after every row.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import orjson
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    Text,
+    TypeDecorator,
+    bindparam,
+    cast,
+    select,
+)
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+# Stock SQLite takes 32,766 parameters, and psycopg parses short statements only once.
+_ROWS_A_STATEMENT = 500
+
+
+class _JsonList(TypeDecorator[Iterable[object]]):
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Iterable[object] | None, dialect: object) -> str:
+        return orjson.dumps(list(value or ())).decode()
+
+
+class _Elements(FunctionElement[Any]):
+    name = "elements"
+    inherit_cache = True
+
+
+class gather(FunctionElement[str]):
+    """An aggregate that turns all rows into one value, for `fetch`."""
+
+    name = "gather"
+    type = Text()
+    inherit_cache = True
+
+
+def _spell(function: type[FunctionElement[Any]], **templates: str) -> None:
+    @compiles(function)
+    def write(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
+        return templates[compiler.dialect.name].format(compiler.process(element.clauses, **options))
+
+
+_spell(_Elements, sqlite="json_each({})", postgresql="json_array_elements_text(CAST({} AS json))")
+_spell(
+    gather,
+    sqlite="json_group_array(json_array({}))",
+    postgresql="CAST(json_agg(json_build_array({})) AS text)",
+)
+
+
+def each_text(parameter: str) -> ColumnElement[str]:
+    """Return a column with a row for each element of the list that is passed as `parameter`."""
+    return _Elements(bindparam(parameter, type_=_JsonList)).table_valued("value").c.value
+
+
+def each_number(parameter: str) -> ColumnElement[int]:
+    return cast(each_text(parameter), BigInteger)
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    each = each_text if isinstance(column.type, Text) else each_number
+    return column.in_(select(each(parameter)))
+
+
+def fetch(connection: Connection, statement: Executable, **parameters: object) -> list[list[Any]]:
+    """Run a statement that selects one `gather`, and return its rows, in no particular order."""
+    rows: list[list[Any]] = orjson.loads(connection.scalar(statement, parameters) or "[]")
+    return rows
+
+
+def upsert(
+    connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]
+) -> None:
+    """Insert rows, or replace these columns where the primary key is taken. No key may come twice."""
+    key = table.primary_key.columns.keys()
+    one_row = f"({','.join(['?' if connection.dialect.name == 'sqlite' else '%s'] * len(columns))})"
+    replaced = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        part = rows[start : start + _ROWS_A_STATEMENT]
+        connection.exec_driver_sql(
+            f"INSERT INTO {table.name} ({','.join(columns)}) VALUES {','.join([one_row] * len(part))}"
+            f" ON CONFLICT ({','.join(key)}) DO UPDATE SET {replaced}",
+            tuple(chain.from_iterable(part)),
+        )

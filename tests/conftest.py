@@ -1,0 +1,42 @@
+import os
+
+import pytest
+
+from penchant.settings import Settings
+from penchant.store.opening import open_store
+from tests.support.postgres import Postgres
+
+# An inherited setting would send test data to somebody's real database or bucket.
+for name in [name for name in os.environ if name.startswith(("PENCHANT_", "AWS_", "PG"))]:
+    del os.environ[name]
+
+
+pytest_plugins = ["tests.support.servers"]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server that this process's tests share. A test that stops or freezes one starts its own."""
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """PENCHANT_DATABASE_URL for an empty database of each kind: None stands for the default SQLite file."""
+    if request.param == "sqlite":
+        yield None
+    else:
+        with request.getfixturevalue("postgres").database() as url:
+            yield url
+
+
+@pytest.fixture
+def settings(database_url, tmp_path):
+    return Settings(data_dir=tmp_path / "data", database_url=database_url)
+
+
+@pytest.fixture
+def store(settings):
+    with open_store(settings) as store:
+        yield store
