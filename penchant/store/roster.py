@@ -26,8 +26,9 @@ class Roster:
         self.erased_at: dict[str, int] = {id: time for id, _, time in found if time is not None}
         if len(self.keys) < len(ids) and change.connection.scalar(_any_marker(table)):
             hashes = {hash_id(change, id): id for id in ids if id not in self.keys}
-            for hashed, time in fetch(change.connection, _find_markers(table), hashes=hashes):
-                self.erased_at[hashes[hashed]] = time
+            # An id that was erased twice has two markers, and the later one counts.
+            markers = sorted(fetch(change.connection, _find_markers(table), hashes=hashes))
+            self.erased_at |= {hashes[hashed]: time for hashed, time in markers}
 
     def touch(self, id: str) -> int:
         """Return the id's key, which is a new one if it had none, and tell workers that it changed."""

@@ -1,0 +1,128 @@
+"""Reading the ratings of a few users or items."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Table, and_, case, func, literal, literal_column, or_, select, union_all
+
+from penchant.arrays import Floats, Keys
+from penchant.dataset import History
+from penchant.store import tables
+from penchant.store.database import Store
+from penchant.store.sets import among, fetch, gather
+
+_ratings, _seen = tables.ratings.c, tables.seen.c
+_RATED, _SEEN, _DISMISSED = range(3)
+_EVENTS = union_all(
+    select(_ratings.user_key, literal(_RATED), _ratings.item_key, _ratings.rating).where(
+        among(_ratings.user_key, "users")
+    ),
+    select(
+        _seen.user_key, case((_seen.dismissed, _DISMISSED), else_=_SEEN), _seen.item_key, literal(0)
+    ).where(among(_seen.user_key, "users")),
+).subquery()
+_HISTORIES = select(gather(*_EVENTS.c))
+# The planner takes a partial index only for a condition that is spelled out.
+_OF_NEW_ITEMS = select(gather(_ratings.item_key, _ratings.user_key, _ratings.rating)).where(
+    among(_ratings.item_key, "items"), _ratings.revision > literal_column("0")
+)
+# Up to this many items, a look-up under each user beats a scan of all the ratings.
+_FEW_ITEMS = 4
+
+
+class Entry(NamedTuple):
+    """One line of a page: the other side of a pair, its rating (or whether it was dismissed) and its time."""
+
+    key: int
+    id: str
+    value: float
+    at: int | None
+
+    @property
+    def cursor(self) -> tuple[int, int]:
+        """What to pass as `after` for the page that follows this line."""
+        return self.at or 0, self.key
+
+
+def histories(store: Store, users: Collection[int]) -> dict[int, History]:
+    """Return each user's ratings and seen events, ordered by item."""
+    with store.connect() as connection:
+        rows = _sorted_columns(fetch(connection, _HISTORIES, users=users), 4)
+    items, values = rows[2].astype(np.int32), rows[3].astype(np.float32)
+    kinds = np.add.outer(4 * np.fromiter(users, np.int64), np.arange(4))
+    bounds = np.searchsorted(4 * rows[0] + rows[1], kinds).tolist()
+    return {
+        user: History(items[rated:seen], values[rated:seen], items[seen:dismissed], items[dismissed:end])
+        for user, (rated, seen, dismissed, end) in zip(users, bounds, strict=True)
+    }
+
+
+def ratings_of_items(store: Store, items: Collection[int]) -> tuple[Keys, Keys, Floats]:
+    """Return the items, users and values of these items' ratings, ordered by item and then by user.
+
+    This serves items that are newer than a model. It leaves out the import that founded the table.
+    """
+    with store.connect() as connection:
+        rows = _sorted_columns(fetch(connection, _OF_NEW_ITEMS, items=items), 3)
+    return rows[0].astype(np.int32), rows[1].astype(np.int32), rows[2].astype(np.float32)
+
+
+def user_ratings(store: Store, user: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
+    """Return a page of the user's ratings, newest first."""
+    return _page(
+        store, _ratings.user_key == user, _ratings.item_key, _ratings.rating, _ratings.rated_at, after, limit
+    )
+
+
+def user_seen(store: Store, user: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
+    return _page(store, _seen.user_key == user, _seen.item_key, _seen.dismissed, _seen.seen_at, after, limit)
+
+
+def item_ratings(store: Store, item: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
+    chosen = of_items(tables.ratings, [item])
+    return _page(store, chosen, _ratings.user_key, _ratings.rating, _ratings.rated_at, after, limit)
+
+
+def of_items(table: Table, items: Collection[int]) -> ColumnElement[bool]:
+    """Choose the items' rows in a table that is ordered by user."""
+    if len(items) > _FEW_ITEMS:
+        return table.c.item_key.in_(items)
+    return and_(table.c.user_key.in_(select(tables.users.c.key)), table.c.item_key.in_(items))
+
+
+def recent_counts(store: Store, since: int) -> tuple[Keys, NDArray[np.int64]]:
+    """Count each item's ratings and seen events from that time on. This reads them all: keep the answer."""
+    events = union_all(
+        select(_ratings.item_key).where(_ratings.rated_at >= since),
+        select(_seen.item_key).where(_seen.seen_at >= since, ~_seen.dismissed),
+    ).subquery()
+    counts = select(events.c.item_key, func.count()).group_by(events.c.item_key).subquery()
+    with store.connect() as connection:
+        rows = _sorted_columns(fetch(connection, select(gather(*counts.c))), 2)
+    return rows[0].astype(np.int32), rows[1].astype(np.int64)
+
+
+def _sorted_columns(rows: list[list[Any]], width: int) -> NDArray[np.float64]:
+    rows.sort()
+    return np.array(rows, np.float64).reshape(-1, width).T
+
+
+def _page(
+    store: Store,
+    chosen: ColumnElement[bool],
+    key: ColumnElement[int],
+    value: ColumnElement[Any],
+    time: ColumnElement[int],
+    after: tuple[int, int] | None,
+    limit: int,
+) -> list[Entry]:
+    roster = (tables.users if key is _ratings.user_key else tables.items).alias()
+    id = select(roster.c.id).where(roster.c.key == key).scalar_subquery()
+    age = func.coalesce(time, 0)
+    query = select(key, id, value, time).where(chosen).order_by(age.desc(), key.desc()).limit(limit)
+    if after:
+        query = query.where(or_(age < after[0], and_(age == after[0], key < after[1])))
+    with store.connect() as connection:
+        return [Entry(*row) for row in connection.execute(query)]

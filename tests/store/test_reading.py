@@ -1,0 +1,107 @@
+import pytest
+
+from penchant.items import MAX_ATTRIBUTES, Edit
+from penchant.store import catalogue, directory, feed, ratings
+from penchant.store.directory import Directory
+from penchant.store.erasure import erase_items, erase_users
+from penchant.store.events import Rating, Seen
+from tests.support.stored import dump, write
+
+
+def test_a_history_holds_ratings_seen_items_and_dismissals(store):
+    write(store, Rating("bob", "a", 1), Rating("ann", "b", 4.5), Rating("ann", "a", 2))
+    write(store, Seen("ann", "c"), Seen("ann", "d", dismissed=True))
+    found = ratings.histories(store, [1, 7, 0])
+    ann = found[1]
+    assert [part.tolist() for part in (ann.items, ann.values, ann.seen, ann.dismissed)] == [
+        [0, 1],
+        [2, 4.5],
+        [2],
+        [3],
+    ]
+    assert (len(found[7].items), found[0].values.tolist()) == (0, [1])
+    assert [part.tolist() for part in ratings.ratings_of_items(store, [0, 3])] == [[0, 0], [0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("read", [ratings.user_ratings, ratings.item_ratings])
+def test_pages_give_every_rating_once_and_newest_first(store, read):
+    names = [str(n) for n in range(10)]
+    write(store, *(Rating(u, i, 3, at=2**40 + (int(u) + int(i)) // 3) for u in names for i in names))
+    found, after = [], None
+    while page := read(store, 0, after, 4):
+        found += [entry.id for entry in page]
+        after = page[-1].cursor
+    assert found == names[::-1]
+
+
+def test_recent_counts_leave_out_old_events_and_dismissals(store):
+    write(store, Rating("a", "old", 3, 10), Rating("a", "new", 3), Seen("b", "new"), Seen("b", "old", True))
+    assert [part.tolist() for part in ratings.recent_counts(store, 2**40)] == [[1], [2]]
+
+
+def test_edits_merge_or_replace_and_never_unhide(store):
+    fields = {"title": "Dune", "categories": ["sf"], "hidden": True, "attributes": {"price": 9, "new": 1}}
+    catalogue.edit(store, [Edit("dune", fields)])
+    (patched,) = catalogue.edit(store, [Edit("dune", {"attributes": {"price": None, "new": True}})])
+    assert (patched.title, patched.categories) == ("Dune", ["sf"])
+    assert feed.poll(store, None).items[0].attributes["new"] is True
+    (put,) = catalogue.edit(store, [Edit("dune", {"title": "Dune II"}, replace=True)])
+    assert (put.title, put.categories, put.attributes, put.hidden) == ("Dune II", [], {}, True)
+    assert feed.poll(store, None).items == [put]
+
+
+def test_attributes_cannot_pile_up(store):
+    edits = [Edit("dune", {"attributes": {str(n): n}}) for n in range(MAX_ATTRIBUTES + 1)]
+    with pytest.raises(catalogue.TooManyAttributes):
+        catalogue.edit(store, edits)
+    assert store.state().item_count == 0
+
+
+def test_a_poll_gives_only_what_changed(store):
+    write(store, Rating("ann", "dune", 3), Rating("bob", "heat", 3))
+    first = feed.poll(store, None)
+    assert first.from_scratch
+    assert feed.poll(store, first.state) is None
+
+    write(store, Rating("bob", "dune", 3))
+    catalogue.edit(store, [Edit("up", {"title": "Up in the air"})])
+    second = feed.poll(store, first.state)
+    assert not second.from_scratch
+    assert (second.users.keys.tolist(), sorted(second.touched_items)) == ([1], [0, 2])
+    assert [item.id for item in second.items] == ["up"]
+
+    erase_items(store, ["heat", "up"])
+    third = feed.poll(store, second.state)
+    assert (third.users.keys.tolist(), [item.id for item in third.items]) == ([1], [None, None])
+    assert "Up in the air" not in dump(store)
+
+
+def test_another_history_is_read_from_scratch(store):
+    state = store.state()
+    assert feed.poll(store, state._replace(epoch="another")).from_scratch
+    assert feed.poll(store, state._replace(revision=99)).from_scratch
+
+
+@pytest.mark.parametrize("limit", [3, 1000])
+def test_the_directory_follows_the_database(store, monkeypatch, limit):
+    monkeypatch.setattr(directory, "_MAX_RECENT", limit)
+    users, state, expected = Directory(), None, {}
+    for step in range(12):
+        for name in (f"u{step % 5}", f"v{step}"):
+            expected.setdefault(name, store.state().user_count)
+            write(store, Rating(name, "dune", 3))
+        if step % 3 == 2:
+            erase_users(store, [f"u{step % 4}"])
+            expected.pop(f"u{step % 4}", None)
+        changes = feed.poll(store, state)
+        users.apply(changes.users)
+        state = changes.state
+        names = [f"{letter}{n}" for letter in "uv" for n in range(12)]
+        assert {name: users.key(name) for name in names if users.key(name) is not None} == expected
+    assert users.revision(users.key("v0")) == 2
+
+
+def test_a_large_change_arrives_whole(store):
+    before = store.state()
+    write(store, *(Rating(f"u{n}", "dune", 3) for n in range(20_001)))
+    assert sorted(feed.poll(store, before).users.keys) == list(range(20_001))
