@@ -18,6 +18,7 @@ class Item(NamedTuple):
     hidden: bool
     attributes: dict[str, Any]
     added_at: int
+    erased_hash: str | None = None  # what `roster.hash_id` makes of the erased id
 
 
 class Fields(TypedDict, total=False):

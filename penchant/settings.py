@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     retrain_share: PositiveFloat = 0.01
     retrain_seconds: PositiveFloat = 600.0
     keep_versions: PositiveInt = 5
+    keep_days: PositiveFloat = 30.0
     lease_seconds: PositiveFloat = 15.0
 
     def __init__(self, **values: Any) -> None:

@@ -14,7 +14,7 @@ from penchant.store.roster import Roster
 from penchant.store.sets import among, fetch, gather, upsert
 
 _NAMES = ("key", "id", "title", "categories", "group_name", "hidden", "attributes", "added_at")
-ITEM_COLUMNS = [tables.items.c[name] for name in _NAMES]
+ITEM_COLUMNS = [tables.items.c[name] for name in (*_NAMES, "erased_hash")]
 _BY_KEY = select(gather(*ITEM_COLUMNS)).where(among(tables.items.c.key, "keys"))
 
 
@@ -51,10 +51,10 @@ def edit_within(change: Change, edits: Sequence[Edit]) -> list[Item]:
 
 def to_item(row: Sequence[Any]) -> Item:
     """Make an Item from the values of ITEM_COLUMNS."""
-    key, id, title, categories, group, hidden, attributes, added_at = row
+    key, id, title, categories, group, hidden, attributes, added_at, erased_hash = row
     categories = orjson.loads(categories) if categories else []
     attributes = orjson.loads(attributes) if attributes else {}
-    return Item(key, id, title, categories, group, bool(hidden), attributes, added_at)
+    return Item(key, id, title, categories, group, bool(hidden), attributes, added_at, erased_hash)
 
 
 def _to_row(item: Item) -> tuple[object, ...]:

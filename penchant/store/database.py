@@ -19,6 +19,8 @@ from penchant.store import tables
 from penchant.store.engines import database_url, make_engine, sqlite_file
 from penchant.store.state import State, read_state
 
+PATIENT_SECONDS = 300.0
+
 _SAVE_STATE = update(tables.state)
 
 
@@ -66,7 +68,15 @@ class Store:
         self.file = sqlite_file(url)
         self.location = str(self.file or url.set(drivername="postgresql", query={}))
         self.engine = make_engine(url, timeout)
-        self._timeout = timeout
+        self._settings, self._timeout = settings, timeout
+        self._patient: Store | None = None
+        self._begin_writing = "BEGIN IMMEDIATE" if self.file else "BEGIN ISOLATION LEVEL READ COMMITTED"
+        if timeout and not self.file:
+            # The second limit takes the lock back from a client that froze or vanished with it.
+            self._begin_writing += (
+                f"; SET LOCAL lock_timeout = {900 * timeout:.0f}"
+                f"; SET LOCAL idle_in_transaction_session_timeout = {2000 * settings.database_timeout:.0f}"
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -76,6 +86,16 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
+        if self._patient:
+            self._patient.close()
+
+    def patient(self) -> "Store":
+        """Return the same database for a statement that may scan a whole table, if it answers now."""
+        if self._timeout is None or self._timeout >= PATIENT_SECONDS or self.file:
+            return self
+        self.state()
+        self._patient = self._patient or Store(self._settings, PATIENT_SECONDS)
+        return self._patient
 
     def state(self) -> State:
         with self.connect() as connection:
@@ -124,28 +144,15 @@ class Store:
     @contextmanager
     def write(self, connection: Connection | None = None) -> Iterator[Connection]:
         """Open a transaction for what workers need not notice, such as the trainer's lease."""
-        # Should a client freeze or vanish with the lock in its hands, PostgreSQL takes it back.
-        begin = "BEGIN IMMEDIATE" if self.file else _begin_postgres(self._timeout)
         with (
             nullcontext(connection) if connection else self.connect() as writing,
             self.turn_to_write(),
-            _transaction(writing, begin),
+            _transaction(writing, self._begin_writing),
         ):
             yield writing
 
     def turn_to_write(self) -> AbstractContextManager[None]:
         return _turn_to_write(self.file, self._timeout) if self.file else nullcontext()
-
-
-def _begin_postgres(timeout: float | None) -> str:
-    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
-    if timeout is None:
-        return begin
-    milliseconds = round(1000 * timeout)
-    return (
-        f"{begin}; SET LOCAL lock_timeout = {milliseconds * 9 // 10};"
-        f" SET LOCAL idle_in_transaction_session_timeout = {2 * milliseconds}"
-    )
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def erase_users(store: Store, ids: Collection[str]) -> int:
 
 def erase_items(store: Store, ids: Collection[str]) -> int:
     """Erase the items with their descriptions and ratings. Return how many of them were known."""
-    return _erase(store, tables.items, ids)
+    return _erase(store.patient(), tables.items, ids)
 
 
 def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
@@ -47,7 +47,8 @@ def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
         if not are_users:
             blank |= _BLANK_ITEM | {"edit_revision": change.revision}
         markers = [
-            (key, erased_at[key], hash_id(change, id), *blank.values()) for id, key in roster.keys.items()
+            (key, erased_at[key], hash_id(change.state.secret, id), *blank.values())
+            for id, key in roster.keys.items()
         ]
         upsert(change.connection, roster_table, ["key", "erased_at", "erased_hash", *blank], markers)
         return len(markers)

@@ -82,7 +82,7 @@ def user_seen(store: Store, user: int, after: tuple[int, int] | None, limit: int
 
 def item_ratings(store: Store, item: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
     chosen = of_items(tables.ratings, [item])
-    return _page(store, chosen, _ratings.user_key, _ratings.rating, _ratings.rated_at, after, limit)
+    return _page(store.patient(), chosen, _ratings.user_key, _ratings.rating, _ratings.rated_at, after, limit)
 
 
 def of_items(table: Table, items: Collection[int]) -> ColumnElement[bool]:
@@ -99,7 +99,7 @@ def recent_counts(store: Store, since: int) -> tuple[Keys, NDArray[np.int64]]:
         select(_seen.item_key).where(_seen.seen_at >= since, ~_seen.dismissed),
     ).subquery()
     counts = select(events.c.item_key, func.count()).group_by(events.c.item_key).subquery()
-    with store.connect() as connection:
+    with store.patient().connect() as connection:
         rows = _sorted_columns(fetch(connection, select(gather(*counts.c))), 2)
     return rows[0].astype(np.int32), rows[1].astype(np.int64)
 

@@ -7,7 +7,7 @@ from functools import cache
 from sqlalchemy import Select, Table, Update, bindparam, select, update
 
 from penchant.store import tables
-from penchant.store.database import Change
+from penchant.store.database import Change, Store
 from penchant.store.sets import among, fetch, gather, upsert
 
 
@@ -25,7 +25,7 @@ class Roster:
         # Whatever names one of these ids, and is dated at or before its time, is a replay and is ignored.
         self.erased_at: dict[str, int] = {id: time for id, _, time in found if time is not None}
         if len(self.keys) < len(ids) and change.connection.scalar(_any_marker(table)):
-            hashes = {hash_id(change, id): id for id in ids if id not in self.keys}
+            hashes = {hash_id(change.state.secret, id): id for id in ids if id not in self.keys}
             # An id that was erased twice has two markers, and the later one counts.
             markers = sorted(fetch(change.connection, _find_markers(table), hashes=hashes))
             self.erased_at |= {hashes[hashed]: time for hashed, time in markers}
@@ -56,8 +56,16 @@ def stamp(change: Change, table: Table, keys: Iterable[int]) -> None:
         change.connection.execute(_stamp(table), {"keys": keys, "stamp": change.revision})
 
 
-def hash_id(change: Change, id: str) -> str:
-    return hmac.digest(change.state.secret.encode(), id.encode(), "sha256")[:16].hex()
+def user_ids(store: Store, first_key: int, count: int) -> list[tuple[int, str]]:
+    """Return the keys and ids in a range of keys, in order and without erased users."""
+    key, id = tables.users.c.key, tables.users.c.id
+    query = select(gather(key, id)).where(key.between(first_key, first_key + count - 1), id.is_not(None))
+    with store.connect() as connection:
+        return sorted((key, id) for key, id in fetch(connection, query))
+
+
+def hash_id(secret: str, id: str) -> str:
+    return hmac.digest(secret.encode(), id.encode(), "sha256")[:16].hex()
 
 
 @cache

@@ -50,6 +50,14 @@ class gather(FunctionElement[str]):
     inherit_cache = True
 
 
+class clock(FunctionElement[int]):
+    """The database's own time in milliseconds, on which machines with different clocks agree."""
+
+    name = "clock"
+    type = BigInteger()
+    inherit_cache = True
+
+
 def _spell(function: type[FunctionElement[Any]], **templates: str) -> None:
     @compiles(function)
     def write(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
@@ -61,6 +69,11 @@ _spell(
     gather,
     sqlite="json_group_array(json_array({}))",
     postgresql="CAST(json_agg(json_build_array({})) AS text)",
+)
+_spell(
+    clock,
+    sqlite="CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)",
+    postgresql="CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)",
 )
 
 

@@ -1,0 +1,1 @@
+"""Trained models on disk: immutable, checksummed, and mapped into memory."""

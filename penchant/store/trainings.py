@@ -1,0 +1,88 @@
+"""The background trainer's lease, a running training's progress, and how the last one ended."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sqlalchemy import ColumnElement, Connection, or_, select, update
+
+from penchant.errors import PenchantError
+from penchant.store import tables
+from penchant.store.database import Store
+from penchant.store.sets import clock
+
+_trainer = tables.trainer.c
+# A running training reports every second, so one that is silent for this long has died.
+_SILENT_MILLISECONDS = 30_000
+
+
+class LeaseLost(PenchantError):
+    """Another trainer has taken over."""
+
+
+class Outcome(StrEnum):
+    activated = "activated"
+    refused = "refused"  # by the gate
+    held = "held"  # by a pinned rollback
+    failed = "failed"
+
+
+@dataclass(frozen=True, slots=True)
+class Activity:
+    trainer_running: bool
+    stage: str | None  # of the training that runs now
+    share_done: float | None  # of that stage
+    trainings: int  # finished, failures included
+    failures: int
+    outcome: Outcome | None  # this and the rest are of the last training
+    detail: str | None
+    finished_at: int | None
+    seconds: float | None
+
+
+def activity(store: Store) -> Activity:
+    with store.connect() as connection:
+        row = connection.execute(select(tables.trainer, clock().label("now"))).one()
+    progress = (
+        (row.stage, row.share_done) if row.now - row.reported_at < _SILENT_MILLISECONDS else (None, None)
+    )
+    last = row.outcome and Outcome(row.outcome), row.detail, row.finished_at, row.seconds
+    return Activity(row.held_until > row.now, *progress, row.trainings, row.failures, *last)
+
+
+def request_training(store: Store) -> None:
+    """Ask the background trainer for a new version, whether or not the data has changed."""
+    with store.change() as change:
+        change.request_training()
+
+
+def hold_lease(store: Store, holder: str, seconds: float) -> bool:
+    """Take or renew the lease, unless another trainer's still runs."""
+    is_free = or_(_trainer.holder == holder, _trainer.held_until <= clock())
+    return _update(store, is_free, holder=holder, held_until=clock() + round(1000 * seconds))
+
+
+def release_lease(store: Store, holder: str) -> None:
+    _update(store, _trainer.holder == holder, holder=None, held_until=0)
+
+
+def check_lease(connection: Connection, holder: str | None) -> None:
+    """Keep the lease from changing hands until this transaction ends. A command, with None, needs no lease."""
+    if holder and connection.scalar(select(_trainer.holder).with_for_update()) != holder:
+        raise LeaseLost("Another trainer has taken over the lease.")
+
+
+def report_progress(store: Store, stage: str | None, share_done: float | None) -> None:
+    _update(store, stage=stage, share_done=share_done, reported_at=clock())
+
+
+def record_outcome(store: Store, outcome: Outcome, detail: str, seconds: float) -> None:
+    counts = {
+        "trainings": _trainer.trainings + 1,
+        "failures": _trainer.failures + int(outcome is Outcome.failed),
+    }
+    _update(store, **counts, outcome=outcome.value, detail=detail, seconds=seconds, finished_at=clock())
+
+
+def _update(store: Store, *conditions: ColumnElement[bool], **values: object) -> bool:
+    with store.write() as connection:
+        return bool(connection.execute(update(tables.trainer).where(*conditions).values(**values)).rowcount)

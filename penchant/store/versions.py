@@ -1,0 +1,154 @@
+"""The published versions, and the pointer to the active one."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from penchant.errors import PenchantError
+from penchant.store import tables
+from penchant.store.database import Store
+from penchant.store.datasets import has_ratings
+from penchant.store.state import State
+from penchant.store.trainings import Outcome, check_lease
+
+_versions = tables.versions.c
+# A version's row outlives its snapshot, to show how the metrics have moved.
+_REMEMBERED = 100
+
+
+class NoSuchVersion(PenchantError):
+    """The version never existed, or its snapshot is gone or damaged."""
+
+
+class Superseded(PenchantError):
+    """What a training started from was replaced while it ran."""
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    number: int
+    created_at: int
+    path: str  # of the snapshot, below the snapshot folder or bucket
+    checksum: str  # of its manifest
+    size: int  # in bytes
+    revision: int  # the version has seen the changes up to this one
+    event_count: int  # the state's at that revision
+    rating_count: int
+    seconds: float
+    record: dict[str, Any]  # settings and held-out metrics
+    objection: str | None = None  # why the gate kept it from serving
+    damage: str | None = None  # why its snapshot was refused
+    pruned: bool = False  # its snapshot is gone
+
+
+def list_versions(store: Store, *, with_pruned: bool = True) -> list[Version]:
+    """Return the versions, newest first."""
+    with store.connect() as connection:
+        return _select(connection) if with_pruned else _select(connection, ~_versions.pruned)
+
+
+def add(store: Store, draft: Version, start: State, holder: str | None) -> tuple[Version, Outcome]:
+    """Number a version whose snapshot is whole, and activate it unless it has an objection or a pin holds.
+
+    `start` is the state that it was trained from, and `holder` the background trainer, if that trained it.
+    """
+    with store.change() as change:
+        connection, state = change.connection, change.state
+        check_lease(connection, holder)
+        if state.epoch != start.epoch:
+            raise Superseded("The database was restored during the training. Train again.")
+        if holder and state.active_version != start.active_version:
+            raise Superseded("Another version was activated during the training.")
+        number = (connection.scalar(select(func.max(_versions.number))) or 0) + 1
+        version = replace(draft, number=number)
+        row = asdict(version) | {
+            "record": orjson.dumps(version.record, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+        }
+        connection.execute(insert(tables.versions), row)
+        if version.objection:
+            return version, Outcome.refused
+        # A pin on a damaged version would keep the service from ever recovering.
+        if state.pinned and _select(
+            connection, _versions.number == state.active_version, _versions.damage.is_(None)
+        ):
+            return version, Outcome.held
+        change.state = state._replace(active_version=number, pinned=False)
+        return version, Outcome.activated
+
+
+def find(store: Store, number: int) -> Version:
+    with store.connect() as connection:
+        return _find(connection, number)
+
+
+def pin(store: Store, number: int) -> None:
+    """Activate a version, and keep it active until `release`. Check its snapshot first."""
+    with store.change() as change:
+        _find(change.connection, number)
+        change.connection.execute(
+            update(tables.versions).where(_versions.number == number).values(damage=None)
+        )
+        change.state = change.state._replace(active_version=number, pinned=True)
+
+
+def release(store: Store) -> bool:
+    """End a pin and ask for a new version. Return whether there was a pin."""
+    with store.change() as change:
+        was_pinned = change.state.pinned
+        if was_pinned:
+            change.state = change.state._replace(pinned=False)
+            change.request_training()
+        return was_pinned
+
+
+def retire(store: Store, holder: str) -> None:
+    """Stop serving any version if no rating is left, since all that it learned has been deleted."""
+    with store.change() as change:
+        check_lease(change.connection, holder)
+        if not change.state.pinned and not has_ratings(change.connection):
+            change.state = change.state._replace(active_version=None)
+            change.connection.execute(update(tables.versions).values(pruned=True))
+
+
+def report_damage(store: Store, version: Version, damage: str) -> None:
+    with store.change() as change:
+        is_news = _versions.path == version.path, _versions.damage.is_(None), ~_versions.pruned
+        marked = change.connection.execute(update(tables.versions).where(*is_news).values(damage=damage))
+        if marked.rowcount and version.number == change.state.active_version:
+            change.request_training()
+
+
+def mark_pruned(store: Store, keep: int, keep_milliseconds: int, holder: str | None) -> list[Version]:
+    """Give up the snapshots that are past either limit, except the active one. Return every version."""
+    with store.change() as change:
+        connection, active = change.connection, change.state.active_version
+        check_lease(connection, holder)
+        present = _select(connection, ~_versions.pruned)
+        recent = [
+            one for one in present if not one.damage and one.created_at > change.now - keep_milliseconds
+        ]
+        kept = {active or 0, *(one.number for one in recent[:keep])}
+        # While the active one is damaged, any other may be what serves.
+        if not any(one.damage for one in present if one.number == active):
+            is_spare = _versions.number.not_in(kept), ~_versions.pruned
+            connection.execute(update(tables.versions).where(*is_spare).values(pruned=True))
+        versions = _select(connection)
+        if len(versions) > _REMEMBERED:
+            is_old = _versions.number <= versions[_REMEMBERED].number
+            connection.execute(delete(tables.versions).where(_versions.pruned, is_old))
+        return versions
+
+
+def _find(connection: Connection, number: int) -> Version:
+    found = [one for one in _select(connection) if one.number == number]
+    if not found or found[0].pruned:
+        fate = "has been pruned" if found else "does not exist"
+        raise NoSuchVersion(f"Version {number} {fate}. See `penchant models list`.")
+    return found[0]
+
+
+def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
+    rows = connection.execute(select(tables.versions).where(*conditions).order_by(_versions.number.desc()))
+    return [Version(**row._asdict() | {"record": orjson.loads(row.record)}) for row in rows]

@@ -1,0 +1,151 @@
+"""One training from end to end: load, fit, write the snapshot, move the pointer, prune."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import takewhile
+
+from penchant import ids
+from penchant.errors import PenchantError
+from penchant.settings import Settings
+from penchant.snapshots.archive import Archive
+from penchant.snapshots.format import Snapshot
+from penchant.snapshots.history import prune
+from penchant.snapshots.serving import Serving, load_serving
+from penchant.store import trainings, versions
+from penchant.store.database import Store, Unavailable
+from penchant.store.datasets import load_dataset
+from penchant.store.trainings import LeaseLost, Outcome
+from penchant.store.versions import Superseded, Version
+from trainer.heartbeat import heartbeat
+from trainer.training import Previous, Request, train
+from trainer.workers import open_workers
+
+log = logging.getLogger(__name__)
+
+ReportProgress = Callable[[str, int, int], None]
+
+
+class NoRatings(PenchantError):
+    """There is nothing to learn from."""
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    version: Version
+    outcome: Outcome
+
+    def __str__(self) -> str:
+        version = self.version
+        fate = {
+            Outcome.activated: "is active",
+            Outcome.refused: f"is not active: {version.objection}",
+            Outcome.held: "is not active, because a rollback is pinned until `penchant models release`",
+        }[self.outcome]
+        return f"Version {version.number}, trained on {version.rating_count:,} ratings, {fate.rstrip('.')}."
+
+
+def train_once(
+    store: Store,
+    settings: Settings,
+    request: Request | None = None,
+    report_progress: ReportProgress | None = None,
+    holder: str | None = None,
+) -> Published:
+    """Train and publish a version. Only the background trainer, which is a lease's `holder`, heeds the gate."""
+    started = time.monotonic()
+    archive = Archive(settings)
+    try:
+        with _storing_progress(store, report_progress) as report:
+            published = _train_and_publish(store, archive, settings, request or Request(), report, holder)
+    except (NoRatings, LeaseLost, Superseded):
+        raise
+    except Exception as error:
+        cause = str(error) if isinstance(error, PenchantError) else f"{type(error).__name__}: {error}"
+        with suppress(Unavailable):
+            trainings.record_outcome(store, Outcome.failed, cause, time.monotonic() - started)
+        raise
+    try:
+        trainings.record_outcome(store, published.outcome, str(published), time.monotonic() - started)
+        prune(store, archive, settings, holder)
+    except Unavailable as error:
+        log.warning("Old versions are left for the next training to prune. %s", error)
+    return published
+
+
+def _train_and_publish(
+    store: Store,
+    archive: Archive,
+    settings: Settings,
+    request: Request,
+    report: ReportProgress,
+    holder: str | None,
+) -> Published:
+    started = time.monotonic()
+    report("Loading ratings", 0, 0)
+    serving = load_serving(store, archive)
+    data, state = load_dataset(store, fresh_after=serving.version.revision if serving else None)
+    if not len(data):
+        raise NoRatings("There are no ratings to train on. Add some with `penchant import` or POST /ratings.")
+    previous = _previous(store, serving) if serving and serving.model.scale == data.scale else None
+    with open_workers(settings.threads, settings.dask_scheduler) as workers:
+        trained = train(data, request, previous, workers, report)
+
+    report("Publishing", 0, 0)
+    arrays, numbers = trained.model.pack()
+    facts = {"epoch": state.epoch, "revision": state.revision, "record": trained.record, "model": numbers}
+    stored = archive.save(state.epoch, Snapshot(arrays, facts))
+    draft = Version(
+        number=0,
+        created_at=ids.now(),
+        **stored._asdict(),
+        revision=state.revision,
+        event_count=state.event_count,
+        rating_count=len(data),
+        seconds=time.monotonic() - started,
+        record=trained.record,
+        # With no usable version to keep, any model is better than none.
+        objection=trained.objection if holder and previous else None,
+    )
+    try:
+        return Published(*versions.add(store, draft, state, holder))
+    except (LeaseLost, Superseded):
+        # After any other error the commit may have gone through, so the snapshot has to stay.
+        archive.remove(stored.path)
+        raise
+
+
+def _previous(store: Store, serving: Serving) -> Previous:
+    refused = list(
+        takewhile(lambda one: one.objection and one != serving.version, versions.list_versions(store))
+    )
+    return Previous(serving.model, serving.version.record, len(refused))
+
+
+@contextmanager
+def _storing_progress(store: Store, also: ReportProgress | None) -> Iterator[ReportProgress]:
+    """Yield a cheap `report`, and store the last one each second for `penchant status` and the dashboard."""
+    latest: tuple[str, float | None] | None = None
+    is_stored = False
+
+    def report(stage: str, done: int, total: int) -> None:
+        nonlocal latest
+        latest = stage, done / total if total else None
+        if also:
+            also(stage, done, total)
+
+    def store_latest() -> None:
+        nonlocal is_stored
+        if latest:
+            is_stored = True
+            trainings.report_progress(store, *latest)
+
+    try:
+        with heartbeat(1.0, store_latest):
+            yield report
+    finally:
+        if is_stored:
+            with suppress(Unavailable):
+                trainings.report_progress(store, None, None)

@@ -1,0 +1,119 @@
+"""The background trainer. Any number may run, and the one that holds the lease trains."""
+
+import logging
+import math
+import os
+import signal
+import time
+import uuid
+from contextlib import suppress
+
+from penchant import ids
+from penchant.errors import PenchantError
+from penchant.settings import Settings
+from penchant.snapshots.archive import Archive
+from penchant.snapshots.history import prune
+from penchant.snapshots.serving import load_serving
+from penchant.store import trainings, versions
+from penchant.store.database import PATIENT_SECONDS, Store, Unavailable
+from penchant.store.datasets import has_ratings
+from penchant.store.opening import open_store
+from penchant.store.status import read_status
+from penchant.store.trainings import LeaseLost
+from penchant.store.versions import Superseded
+from trainer.heartbeat import heartbeat
+from trainer.job import train_once
+from trainer.schedule import reason_to_train, seconds_of_rest
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_OUTAGE_SECONDS = 3.0
+_UPKEEP_SECONDS = 600.0
+_NICENESS = 10
+
+
+def run(settings: Settings) -> None:
+    """Train whenever it is due, until SIGTERM or Ctrl-C. Call it from the main thread of its own process."""
+    # Threads inherit this, so requests get the processor first.
+    os.nice(_NICENESS)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), open_store(settings, timeout=PATIENT_SECONDS) as store:
+        trainer = Trainer(store, settings)
+        try:
+            with heartbeat(settings.lease_seconds / 3, trainer.renew_lease):
+                while True:
+                    time.sleep(trainer.step())
+        finally:
+            with suppress(Unavailable), Store(settings, timeout=1.0) as hasty:
+                trainings.release_lease(hasty, trainer.holder)
+
+
+class Trainer:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.holder = uuid.uuid4().hex
+        self._store, self._settings, self._archive = store, settings, Archive(settings)
+        self._has_lease: bool | None = None
+        self._finished = self._last_upkeep = -math.inf
+        self._last_seconds = 0.0
+        self._failures = 0
+
+    def renew_lease(self) -> None:
+        has_lease = trainings.hold_lease(self._store, self.holder, self._settings.lease_seconds)
+        if has_lease != self._has_lease:
+            log.info(
+                "This trainer holds the lease." if has_lease else "Standing by for another trainer's lease."
+            )
+        self._has_lease = has_lease
+
+    def step(self) -> float:
+        """Do what is due, and return the seconds until the next look."""
+        try:
+            if self._has_lease is None:
+                self.renew_lease()
+            if self._has_lease:
+                self._train_if_due()
+                self._keep_house()
+        except LeaseLost as error:
+            log.warning("%s Nothing was published.", error)
+            self._has_lease = False
+        except Unavailable as error:
+            log.warning("%s", error)
+            return _OUTAGE_SECONDS
+        return _POLL_SECONDS
+
+    def _train_if_due(self) -> None:
+        status = read_status(self._store)
+        reason = reason_to_train(status, self._settings, ids.now())
+        rest = seconds_of_rest(status, self._last_seconds, self._failures)
+        if reason is None or time.monotonic() < self._finished + rest:
+            return
+        with self._store.connect() as connection:
+            is_empty = not has_ratings(connection)
+        if is_empty:
+            if status.active and not status.pinned:
+                versions.retire(self._store, self.holder)
+                prune(self._store, self._archive, self._settings, self.holder)
+            return
+
+        log.info("Training, because %s.", reason)
+        started = time.monotonic()
+        try:
+            log.info("%s", train_once(self._store, self._settings, holder=self.holder))
+            self._failures = 0
+        except LeaseLost:
+            raise
+        except Superseded as error:
+            log.info("%s", error)
+        except Exception as error:
+            self._failures += 1
+            log.error("The training failed. %s", error, exc_info=not isinstance(error, PenchantError))
+        self._finished = time.monotonic()
+        self._last_seconds = self._finished - started
+
+    def _keep_house(self) -> None:
+        """Let snapshots expire although no training comes, and notice damage before a worker's restart does."""
+        if time.monotonic() >= self._last_upkeep + _UPKEEP_SECONDS:
+            self._last_upkeep = time.monotonic()
+            load_serving(self._store, self._archive)
+            prune(self._store, self._archive, self._settings, self.holder)

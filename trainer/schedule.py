@@ -1,0 +1,38 @@
+"""When the background trainer trains, and how long it rests."""
+
+from itertools import takewhile
+
+from penchant.settings import Settings
+from penchant.store.status import Status
+
+_SHORTEST_REST = 1.0
+_LONGEST_BACKOFF = 600.0
+
+
+def reason_to_train(status: Status, settings: Settings, now: int) -> str | None:
+    """Return why a training is due, or None."""
+    if status.training_requested:
+        return "a training was requested"
+    if status.pinned or not status.events_since:
+        return None
+    if status.active is None:
+        return "there is no model yet"
+    # The newest version may be one that the gate refused. The same data would only be refused again.
+    newest = status.versions[0]
+    unseen = status.events_since - (newest.event_count - status.active.event_count)
+    if unseen >= settings.retrain_share * newest.rating_count:
+        return f"{unseen:,} events have come"
+    if now - newest.created_at >= 1000 * settings.retrain_seconds:
+        return f"{status.events_since:,} events have waited for {settings.retrain_seconds:g} seconds"
+    return None
+
+
+def seconds_of_rest(status: Status, last_seconds: float, failures: int) -> float:
+    """Return how long to leave the machine alone after a training that took `last_seconds`.
+
+    Unasked, the trainer works half the time at most. Each failure in a row doubles its wait, and so does each
+    version that a worker could not read, as when the two share no snapshot folder.
+    """
+    setbacks = failures + len(list(takewhile(lambda version: version.damage, status.versions)))
+    backoff = min(_SHORTEST_REST * 2 ** min(setbacks, 20), _LONGEST_BACKOFF)
+    return backoff if status.training_requested and not setbacks else max(backoff, last_seconds)
