@@ -1,0 +1,135 @@
+"""The catalogue: from a table's cells to checked edits, one for each item."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from penchant import ids, items
+from penchant.errors import PenchantError
+from penchant.files import cells
+from penchant.files.columns import choose_columns, describe, find_column
+from penchant.files.reading import Reading, Table
+from penchant.files.times import read_time, time_problem
+from penchant.files.workspace import Workspace
+from penchant.items import Edit, Fields
+
+_TEXTS = ("title", "categories", "group", "attributes")
+_NO_CATEGORIES = ("", "(no genres listed)")
+# Digits with a leading zero, or too many for a double, are a code and stay text.
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
+
+
+def check_items(space: Workspace, table: Table, reading: Reading) -> str:
+    """Fill the table `checked`, where a bad row has a `problem`, and say which columns were read."""
+    columns = choose_columns(table, reading)
+    extra = {table.names[at]: at for at in (find_column(table, name) for name in reading.attributes)}
+    cell = dict.fromkeys([*_TEXTS, "hidden", "time"], "NULL::VARCHAR")
+    cell |= {role: f"cells[{position + 1}]" for role, position in columns.items()}
+    texts = [cell[role] for role in _TEXTS] + [f"cells[{position + 1}]" for position in extra.values()]
+    space.run(f"""
+        CREATE TABLE entries AS
+        SELECT line, flaw, {cell["item"]} AS item, {cell["hidden"]} AS hidden, {cell["time"]} AS time,
+            [{", ".join(cells.text(text, table.exact) for text in texts)}] AS texts
+        FROM records WHERE flaw IS NOT NULL OR {cells.trimmed("array_to_string(cells, '')")} <> ''""")
+    separator = reading.category_separator or _usual_separator(space)
+    rows = f"""
+        SELECT line, {cells.text("item", table.exact)}, texts, {cells.truth("hidden")} AS is_hidden, moment,
+            coalesce(flaw, {cells.id_problem("item", "item", table.exact)}, {time_problem(ids.latest_allowed_time())},
+                CASE WHEN is_hidden IS NULL AND NOT {cells.is_nothing("hidden")}
+                    THEN 'hidden is ' || {cells.shown("hidden")} || ', not true or false' END)
+        FROM (SELECT *, {read_time(space, "entries", reading)} AS moment FROM entries)"""
+
+    def checked() -> Iterator[dict[str, Any]]:
+        for line, id, texts, hidden, added_at, problem in space.stream(rows):
+            fields: Fields = {}
+            try:
+                fields = _fields(texts, list(extra), separator)
+            except ValueError as error:
+                problem = problem or str(error)
+            if hidden is not None:
+                fields["hidden"] = hidden
+            if added_at is not None:
+                fields["added_at"] = added_at
+            yield {"line": line, "id": id, "fields": orjson.dumps(fields).decode(), "problem": problem}
+
+    types = {"line": "BIGINT", "id": "VARCHAR", "fields": "VARCHAR", "problem": "VARCHAR"}
+    space.run(f"CREATE TABLE checked AS {space.spool(checked(), types)}")
+    return describe(table, columns | {f"the attribute {name!r}": at for name, at in extra.items()})
+
+
+def keep_last(space: Workspace) -> tuple[Iterator[Edit], int]:
+    """Return each item's last row as an edit, and how many repeats gave way."""
+    good = "checked WHERE problem IS NULL"
+    (repeats,) = space.one(f"SELECT count(*) - count(DISTINCT id) FROM {good}")
+    rows = space.stream(f"SELECT id, arg_max(fields, line) FROM {good} GROUP BY id ORDER BY min(line)")
+    return (Edit(id, orjson.loads(fields)) for id, fields in rows), repeats
+
+
+def _usual_separator(space: Workspace) -> str:
+    has_bars, doubtful = space.one("""
+        SELECT bool_or(contains(text, '|')), min(text) FILTER (regexp_matches(text, '[,;]'))
+        FROM (SELECT texts[2] AS text FROM entries) WHERE NOT starts_with(text, '[')""")
+    if doubtful and not has_bars:
+        raise PenchantError(
+            f"{doubtful[:80]!r} could be one category or several. Give --category-separator ',' or ';' to "
+            "split it, or '|' to keep it whole."
+        )
+    return "|"
+
+
+def _fields(texts: Sequence[str | None], extra: Sequence[str], separator: str) -> Fields:
+    """An empty cell clears its field. None stands for a field that the source lacks."""
+    title, categories, group, attributes, *values = texts
+    fields: Fields = {}
+    if title is not None:
+        if len(title) > items.MAX_TITLE_LENGTH or "\0" in title:
+            raise ValueError(f"the title has a NUL or more than {items.MAX_TITLE_LENGTH:,} characters")
+        fields["title"] = title or None
+    if categories is not None:
+        fields["categories"] = _categories(categories, separator)
+    if group is not None:
+        fields["group"] = _name("the group", group) if group else None
+    given = _json("the attributes", attributes) if attributes else {}
+    if not isinstance(given, dict):
+        raise ValueError("the attributes are not a JSON object")
+    given |= {name: _attribute(text) for name, text in zip(extra, values, strict=True) if text is not None}
+    if len(given) > items.MAX_ATTRIBUTES:
+        raise ValueError(f"it has more than {items.MAX_ATTRIBUTES} attributes")
+    if any(len(str(value)) > items.MAX_ATTRIBUTE_LENGTH for value in given.values()):
+        raise ValueError(f"an attribute has more than {items.MAX_ATTRIBUTE_LENGTH:,} characters")
+    fields["attributes"] = {_name("an attribute's name", name): value for name, value in given.items()}
+    return fields
+
+
+def _categories(text: str, separator: str) -> list[str]:
+    if text.startswith("["):
+        names = _json("the categories", text)
+    else:
+        names = [name for name in map(str.strip, text.split(separator)) if name not in _NO_CATEGORIES]
+    if len(names) > items.MAX_CATEGORIES:
+        raise ValueError(f"it has more than {items.MAX_CATEGORIES} categories")
+    return list(dict.fromkeys(_name("a category", name) for name in names))
+
+
+def _attribute(text: str) -> object:
+    if _PLAIN_NUMBER.fullmatch(text):
+        return orjson.loads(text)
+    if text.startswith('["'):
+        return _json("an attribute's values", text)
+    return {"": None, "true": True, "false": False}.get(text.lower(), text)
+
+
+def _json(what: str, text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        raise ValueError(f"{what} {text[:40]!r} are not valid JSON") from None
+
+
+def _name(what: str, value: object) -> str:
+    try:
+        return ids.check_id(value)
+    except ValueError as error:
+        raise ValueError(f"{what} is not usable: {error}") from None

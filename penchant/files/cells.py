@@ -1,0 +1,69 @@
+"""DuckDB expressions that turn a cell's text into a value, and text into a cell that is safe to open."""
+
+from penchant.files.workspace import literal
+from penchant.ids import MAX_ID_LENGTH
+
+# What databases and spreadsheets write in place of an id that they have lost.
+_LOST = r"NULL|\\N|#N/A|#[A-Z/0]+[!?]|\d(?:\.\d+)?E\+\d+"
+_SPACE = r"[\s\p{Z}\x{feff}]"
+# An apostrophe goes before text that a spreadsheet would run, or that reading would trim or refuse,
+# and after text that ends in a space. Text that looks guarded is guarded again, so reading undoes it exactly.
+_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST})$)"
+_RISKY_END = rf"{_SPACE}'*"
+NOTHING = ("", "na", "n/a", "nan", "nat", "null", "none", r"\n", "-")
+
+
+def guarded(text: str) -> str:
+    start = _replace(text, f"^({_RISKY_START})", r"'\1")
+    return _replace(start, f"({_RISKY_END})$", r"\1'")
+
+
+def trimmed(cell: str) -> str:
+    return _replace(cell, f"^{_SPACE}+|{_SPACE}+$", "")
+
+
+def text(cell: str, exact: bool) -> str:
+    if exact:
+        return cell
+    start = _replace(trimmed(cell), f"^'({_RISKY_START})", r"\1")
+    return _replace(start, f"({_RISKY_END})'$", r"\1")
+
+
+def is_nothing(cell: str) -> str:
+    return f"coalesce(lower({trimmed(cell)}) IN ({', '.join(map(literal, NOTHING))}), true)"
+
+
+def number(cell: str) -> str:
+    """A finite number, or NULL. A comma is a decimal comma, since no rating has thousands."""
+    plain = f"translate({trimmed(cell)}, ',−', '.-')"
+    pattern = literal(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?\d?)?")
+    value = f"try_cast({plain} AS DOUBLE)"
+    return f"CASE WHEN regexp_full_match({plain}, {pattern}) AND isfinite({value}) THEN {value} END"
+
+
+def shown(cell: str) -> str:
+    """The start of a cell, quoted, with nothing in it that a terminal would act on."""
+    return _replace(f"to_json(left({cell}, 40))::VARCHAR", r"\p{Cc}", "?")
+
+
+def id_problem(role: str, cell: str, exact: bool) -> str:
+    value = text(cell, exact)
+    lost = "false" if exact else f"regexp_full_match({trimmed(cell)}, {literal(_LOST)})"
+    return rf"""CASE
+        WHEN coalesce({value}, '') = '' THEN 'the {role} is missing'
+        WHEN length({value}) > {MAX_ID_LENGTH} THEN 'the {role} is longer than {MAX_ID_LENGTH} characters'
+        WHEN regexp_matches({value}, '\p{{Cc}}')
+            THEN 'the {role} ' || {shown(cell)} || ' has a control character'
+        WHEN {lost} THEN 'the {role} ' || {shown(cell)} || ' is what a spreadsheet or database'
+            || ' writes for an id that it has lost or rounded'
+    END"""
+
+
+def truth(cell: str) -> str:
+    word = f"lower({trimmed(cell)})"
+    return f"""CASE WHEN {word} IN ('true', 't', 'yes', 'y', '1', '1.0') THEN true
+        WHEN {word} IN ('false', 'f', 'no', 'n', '0', '0.0') THEN false END"""
+
+
+def _replace(text: str, pattern: str, replacement: str) -> str:
+    return f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)}, 'g')"

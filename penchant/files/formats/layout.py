@@ -1,0 +1,91 @@
+"""Where the table starts in a text file or a sheet, and whether its first row is a header."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from penchant.errors import PenchantError
+from penchant.files import cells
+from penchant.files.columns import named_roles
+from penchant.files.reading import Reading, Table
+from penchant.files.workspace import Workspace
+
+# A line's number and its cells.
+Row: TypeAlias = tuple[int, list[str]]
+HEAD_ROWS = 60
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    # From the header, or else the first row of data, to the end of the sample.
+    rows: Sequence[Row]
+    has_names: bool
+
+    @property
+    def width(self) -> int:
+        return Counter(len(row) for _, row in self.rows).most_common(1)[0][0]
+
+
+def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
+    """Pass over titles and notes, but never over a row that looks like data."""
+    rows = [(line, [cell.strip() for cell in row]) for line, row in head if "".join(row).strip()]
+    if not rows:
+        raise PenchantError("The file has no rows.")
+    usual = Counter(_filled(row) for _, row in reversed(rows)).most_common(1)[0][0]
+    if not reading.wide and reading.header is not False:
+        for start, (_, row) in enumerate(rows):
+            if len(named_roles(row, reading)) >= min(2, max(usual, _filled(row))):
+                return Layout(rows[start:], has_names=True)
+            if _filled(row) >= max(usual, 3) and any(map(_NUMBER.fullmatch, row)):
+                break
+    least = 1 if reading.header is False else min(usual, 2)
+    start = next(at for at, (_, row) in enumerate(rows) if _filled(row) >= least or _NUMBER.fullmatch(row[0]))
+    return Layout(rows[start:], has_names=False)
+
+
+def lay_out(
+    space: Workspace, source: str, layout: Layout, reading: Reading, format: str, place: str
+) -> Table:
+    """Define `records` as the rows of `source` that lie below the header."""
+    line, first = layout.rows[0]
+    has_header = layout.has_names or _is_header(first, reading) if reading.header is None else reading.header
+    if has_header:
+        names = first[: _extent(first)]
+    else:
+        extents = Counter(_extent(row) for _, row in layout.rows)
+        usual = extents.most_common(1)[0][0]
+        # A matrix's last columns may be empty throughout the sample, and a time may be missing.
+        width = max(usual, layout.width if reading.wide or max(extents) >= layout.width else 0)
+        names = [str(position + 1) for position in range(width)]
+    surplus = cells.trimmed(f"array_to_string(cells[{len(names) + 1}:], '')")
+    space.run(f"""
+        CREATE VIEW records AS SELECT line, cells, coalesce(flaw, CASE WHEN len(cells) > {len(names)} THEN
+            CASE WHEN {surplus} <> '' THEN 'it has ' || len(cells) || ' cells, not {len(names)}' END END) AS flaw
+        FROM ({source}) WHERE line >= {line + has_header}""")
+    if line > 1:
+        format += f", from {place} {line}"
+    return Table(format, names, has_header, place)
+
+
+def _is_header(row: Sequence[str], reading: Reading) -> bool:
+    if not reading.wide:
+        return not any(map(_NUMBER.fullmatch, row))
+    labels = [cell for cell in row[1:] if cell.lower() not in cells.NOTHING and cell not in reading.unrated]
+    if "user" in named_roles(row[:1], reading) or not all(map(_NUMBER.fullmatch, labels)):
+        return True
+    if not row[0] and not reading.row_numbers:
+        return True
+    if len(set(labels)) == _extent(row) - 1 and all(map(str.isdigit, labels)):
+        raise PenchantError("The first row could be item ids or ratings. Say which: --header or --no-header.")
+    return False
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _extent(row: Sequence[str]) -> int:
+    return max(position for position, cell in enumerate(row, 1) if cell)

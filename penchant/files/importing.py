@@ -1,0 +1,98 @@
+"""An import from start to end: read, check, and merge into the store."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from penchant import ids
+from penchant.errors import PenchantError
+from penchant.files import catalogue, pairs, rejects
+from penchant.files.formats.query import Query, read_query
+from penchant.files.formats.unpacking import read_file
+from penchant.files.reading import Reading, Table
+from penchant.files.workspace import Workspace, open_workspace
+from penchant.scale import Scale
+from penchant.store.bulk.catalogue import merge_items
+from penchant.store.bulk.merging import RATINGS, SEEN, Policy, Start, Verdict, merge
+from penchant.store.database import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    """Imports everything or nothing, and tells `say` what it understood."""
+
+    source: Path | Query
+    reading: Reading = field(default_factory=Reading)
+    policy: Policy = field(default_factory=Policy)
+    scale: Scale | None = None
+    # With a folder, bad rows go to a file there and do not stop the import.
+    rejects_folder: Path | None = None
+    say: Callable[[str], object] = lambda _: None
+
+    def __post_init__(self) -> None:
+        if self.policy.mirror and self.rejects_folder:
+            raise PenchantError(
+                "--mirror would delete what --skip-bad skips. Leave bad rows out of the source."
+            )
+        if self.policy.mirror and self.reading.kind == "items":
+            raise PenchantError(
+                "--mirror would erase missing items with their ratings. Import `hidden` instead."
+            )
+
+    def run(self, store: Store) -> Counter[Verdict]:
+        state = store.state()
+        start = Start(state.revision, ids.now())
+        if self.scale and state.chosen_scale not in (None, self.scale):
+            raise PenchantError(
+                f"The scale is {state.scale}. Change it with `penchant scale -- {self.scale}`."
+            )
+        with open_workspace() as space:
+            if isinstance(self.source, Query):
+                table = read_query(space, self.source)
+            else:
+                table = read_file(space, self.source, self.reading)
+            self.say(f"Format: {table.format}{'' if table.has_header else ', without a header'}")
+            if self.reading.kind == "items":
+                return self._items(space, table, store)
+            return self._pairs(space, table, store, self.scale or state.chosen_scale, start)
+
+    def _items(self, space: Workspace, table: Table, store: Store) -> Counter[Verdict]:
+        self.say(f"Columns: {catalogue.check_items(space, table, self.reading)}")
+        self._screen(space, table)
+        edits, repeats = catalogue.keep_last(space)
+        if repeats:
+            self.say(f"Repeated items: {repeats:,} (the last of each is kept)")
+        return merge_items(store, edits, self.policy)
+
+    def _pairs(
+        self, space: Workspace, table: Table, store: Store, known: Scale | None, start: Start
+    ) -> Counter[Verdict]:
+        are_ratings = self.reading.kind == "ratings"
+        self.say(f"Columns: {pairs.gather_entries(space, table, self.reading)}")
+        scale = pairs.check_entries(space, table, self.reading, known if are_ratings else None)
+        if scale:
+            self.say(f"Scale: {scale}{'' if known else ', the narrowest usual one that fits'}")
+        if self.reading.unrated:
+            self.say(f"Dropped as unrated: {pairs.count_unrated(space):,}")
+        if period := pairs.period(space):
+            self.say(f"Times: {period}")
+        self._screen(space, table)
+        arrivals, repeats = pairs.keep_newest(space)
+        if repeats:
+            self.say(f"Repeated pairs: {repeats:,} (the newest of each is kept, or else the last)")
+        self.say(f"Rows: {arrivals.count:,}, users: {len(arrivals.users):,}, items: {len(arrivals.items):,}")
+        return merge(store, RATINGS if are_ratings else SEEN, arrivals, scale, self.policy, start)
+
+    def _screen(self, space: Workspace, table: Table) -> None:
+        # A nightly query may well find nothing. A file with nothing is a failed export.
+        if isinstance(self.source, Path) and not space.one("SELECT 1 FROM checked LIMIT 1"):
+            raise PenchantError("The file has no rows to import.")
+        if not (bad := rejects.count_bad(space)):
+            return
+        if self.rejects_folder is None:
+            raise rejects.refusal(space, table, bad)
+        where = (
+            "" if self.policy.dry_run else f", written to {rejects.write(space, table, self.rejects_folder)}"
+        )
+        self.say(f"Bad rows skipped: {bad:,}{where}")

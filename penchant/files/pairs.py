@@ -1,0 +1,146 @@
+"""Ratings and seen events: from a table's cells to checked rows, one for each pair."""
+
+from collections.abc import Iterator
+
+from penchant import ids
+from penchant.files import cells
+from penchant.files.columns import choose_columns, describe
+from penchant.files.reading import Reading, Table
+from penchant.files.scales import choose_scale
+from penchant.files.times import read_time, time_problem
+from penchant.files.wide import unfold
+from penchant.files.workspace import Workspace, literal
+from penchant.scale import Scale
+from penchant.store.bulk.staging import UNDATED, Arrivals, Batch
+
+_ROWS_A_BATCH = 250_000
+
+
+def gather_entries(space: Workspace, table: Table, reading: Reading) -> str:
+    """Fill the table `entries` with the cells that matter, and say which those are."""
+    if reading.wide:
+        query, description = unfold(space, table, reading)
+    else:
+        columns = choose_columns(table, reading)
+        cell = {role: f"cells[{position + 1}]" for role, position in columns.items()}
+        value = cell.get("rating") or cell.get("dismissed") or "''"
+        time = cell.get("time", "NULL::VARCHAR")
+        query = f"SELECT line, {cell['user']}, {cell['item']}, {value}, {time}, flaw FROM records"
+        if table.has_header and not table.exact:
+            # Files that were joined end to end repeat their header.
+            names = (f"{cell[role]} = {literal(table.names[columns[role]])}" for role in ("user", "item"))
+            query += f" WHERE ({' AND '.join(names)}) IS NOT true"
+        description = describe(table, columns)
+    space.run(f"""
+        CREATE TABLE entries AS
+        SELECT line, coalesce(user, '') AS user, coalesce(item, '') AS item, coalesce(value, '') AS value, time, flaw
+        FROM ({query}) AS chosen(line, user, item, value, time, flaw)""")
+    return description
+
+
+def check_entries(space: Workspace, table: Table, reading: Reading, scale: Scale | None) -> Scale | None:
+    """Fill the table `checked`, where a bad row has a `problem`. Return the scale that ratings were held to.
+
+    Each distinct text is examined once, which is far less work than once for each row.
+    """
+    for role in ("user", "item"):
+        space.run(f"""
+            CREATE TABLE {role}_cells AS
+            SELECT cell, {cells.text("cell", table.exact)} AS id, {cells.id_problem(role, "cell", table.exact)} AS problem,
+                (min(position) OVER (PARTITION BY id))::INTEGER AS n
+            FROM (SELECT {role} AS cell, min(rowid) AS position FROM entries GROUP BY 1)""")
+    if reading.kind == "ratings":
+        scale = _read_ratings(space, reading, scale)
+    else:
+        _read_dismissals(space)
+    moment = "NULL::BIGINT"
+    if space.one("SELECT 1 FROM entries WHERE time IS NOT NULL LIMIT 1"):
+        moment = read_time(space, "entries", reading)
+    space.run(f"""
+        CREATE TABLE checked AS
+        SELECT line, u.n AS user, i.n AS item, v.value, moment,
+            coalesce(flaw, u.problem, i.problem, v.problem, {time_problem(ids.latest_allowed_time())}) AS problem
+        FROM (SELECT *, {moment} AS moment FROM entries) e
+        JOIN user_cells u ON u.cell = e.user JOIN item_cells i ON i.cell = e.item
+        JOIN value_cells v ON v.cell = e.value
+        WHERE flaw IS NOT NULL OR NOT (v.is_unrated OR (u.id = '' AND i.id = '' AND v.is_empty));
+        DROP TABLE entries""")
+    return scale
+
+
+def count_unrated(space: Workspace) -> int:
+    return int(space.one("SELECT coalesce(sum(count), 0) FROM value_cells WHERE is_unrated")[0])
+
+
+def period(space: Workspace) -> str | None:
+    first, last = (f"strftime(epoch_ms({end}(moment)), '%Y-%m-%d %H:%M')" for end in ("min", "max"))
+    text: str | None = space.one(
+        f"SELECT {first} || ' to ' || {last} || ' UTC' FROM checked WHERE problem IS NULL"
+    )[0]
+    return text
+
+
+def keep_newest(space: Workspace) -> tuple[Arrivals, int]:
+    """Return one row for each pair, and how many repeats gave way. A row without a time is the newest."""
+    space.run("CREATE VIEW good AS FROM checked WHERE problem IS NULL")
+    for role in ("user", "item"):
+        space.run(f"""
+            CREATE TABLE {role}s AS SELECT id, n, (row_number() OVER (ORDER BY n) - 1)::INTEGER AS position
+            FROM (SELECT DISTINCT id, n FROM {role}_cells WHERE n IN (SELECT DISTINCT {role} FROM good))""")
+    (count,) = space.one(f"""
+        CREATE TABLE ordered AS
+        SELECT u.position AS user, i.position AS item, value, coalesce(moment, {UNDATED}) AS moment
+        FROM good JOIN users u ON u.n = good.user JOIN items i ON i.n = good.item
+        ORDER BY 1, 2, good.moment NULLS LAST, line""")
+    space.run("""
+        CREATE TABLE repeats AS SELECT position FROM (
+            SELECT rowid AS position, user = lead(user) OVER () AND item = lead(item) OVER () AS gives_way FROM ordered)
+        WHERE gives_way""")
+    (repeats,) = space.one("DELETE FROM ordered WHERE rowid IN (FROM repeats)")
+
+    def batches() -> Iterator[Batch]:
+        for start in range(0, count, _ROWS_A_BATCH):
+            query = f"FROM ordered WHERE rowid >= {start} AND rowid < {start + _ROWS_A_BATCH}"
+            yield list(space.database.execute(query).fetchnumpy().values())
+        # The merge that follows needs the memory.
+        space.run("DROP TABLE ordered; DROP TABLE checked")
+
+    users, items = (
+        [id for (id,) in space.stream(f"SELECT id FROM {t} ORDER BY n")] for t in ("users", "items")
+    )
+    return Arrivals(users, items, count - repeats, batches()), repeats
+
+
+def _read_ratings(space: Workspace, reading: Reading, scale: Scale | None) -> Scale | None:
+    cell = cells.trimmed("cell")
+    placeholders = [
+        f"lower({cell}) = lower({text}) OR {cells.number('cell')} = {cells.number(text)}"
+        for text in map(literal, reading.unrated)
+    ]
+    space.run(f"""
+        CREATE TABLE read_values AS
+        SELECT cell, count, {cells.number("cell")} AS value, {cell} = '' AS is_empty,
+            ({" OR ".join(placeholders) or "false"}) IS true AS is_unrated
+        FROM (SELECT value AS cell, count(*) AS count FROM entries GROUP BY 1)""")
+    counts = "SELECT value, sum(count) FROM read_values WHERE value IS NOT NULL AND NOT is_unrated GROUP BY 1"
+    if scale is None and (found := space.run(counts)):
+        scale = choose_scale(dict(found))
+    is_outside = (
+        f"value NOT BETWEEN '{scale.low!r}'::DOUBLE AND '{scale.high!r}'::DOUBLE" if scale else "false"
+    )
+    space.run(f"""
+        CREATE TABLE value_cells AS SELECT *, CASE
+            WHEN is_empty THEN 'the rating is missing'
+            WHEN value IS NULL THEN 'the rating ' || {cells.shown("cell")} || ' is not a number'
+            WHEN {is_outside} THEN 'the rating ' || left({cell}, 40) || ' is outside the scale {scale}'
+        END AS problem FROM read_values""")
+    return scale
+
+
+def _read_dismissals(space: Workspace) -> None:
+    space.run(f"""
+        CREATE TABLE value_cells AS
+        SELECT cell, 0 AS count, {cells.trimmed("cell")} = '' AS is_empty, false AS is_unrated,
+            (CASE WHEN is_empty THEN false ELSE {cells.truth("cell")} END)::DOUBLE AS value,
+            CASE WHEN value IS NULL THEN 'dismissed is ' || {cells.shown("cell")} || ', not true or false' END AS problem
+        FROM (SELECT DISTINCT value AS cell FROM entries)""")

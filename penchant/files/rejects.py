@@ -1,0 +1,46 @@
+"""Bad rows: an error that shows the first few, or a file that holds them all."""
+
+from itertools import count
+from pathlib import Path
+
+from penchant.errors import PenchantError
+from penchant.files import cells
+from penchant.files.reading import Table
+from penchant.files.workspace import Workspace, literal
+
+_SHOWN = 5
+_BAD = "(SELECT line, string_agg(DISTINCT problem, '; ' ORDER BY problem) AS problem FROM checked WHERE problem IS NOT NULL GROUP BY line)"
+
+
+def count_bad(space: Workspace) -> int:
+    return int(space.one("SELECT count(DISTINCT line) FROM checked WHERE problem IS NOT NULL")[0])
+
+
+def refusal(space: Workspace, table: Table, bad: int) -> PenchantError:
+    first = space.run(f"SELECT line, left(problem, 300) FROM {_BAD} ORDER BY line LIMIT {_SHOWN}")
+    lines = [f"{bad:,} bad {'row' if bad == 1 else 'rows'}, so nothing was imported:"]
+    lines += [f"  {table.place} {line}: {problem}" for line, problem in first]
+    lines.append("Correct the source, or add --skip-bad to import the rest.")
+    if any(problem.startswith("the rating") for _, problem in first):
+        lines.append("If a value stands for no rating, drop it with --unrated VALUE.")
+    if any("outside the scale" in problem for _, problem in first):
+        lines.append(
+            "If the scale is wrong, give --scale for a first import, or change it with `penchant scale`."
+        )
+    return PenchantError("\n".join(lines))
+
+
+def write(space: Workspace, table: Table, folder: Path) -> Path:
+    """Write the bad rows, each with its place and cause, under a name that is not taken."""
+    paths = (folder / ("rejects.csv" if n == 1 else f"rejects-{n}.csv") for n in count(1))
+    path = next(path for path in paths if not path.exists())
+    # Cells beyond the header's are kept too, in the last column.
+    rest = f"array_to_string(cells[{len(table.names)}:], ',')"
+    texts = [f"cells[{position}]" for position in range(1, len(table.names))] + [rest]
+    header = [literal(f"rejected_{table.place}"), "'rejected_because'", *map(literal, table.names)]
+    safe = [cells.guarded(cells.text(text, table.exact)) for text in texts]
+    space.run(f"""COPY (SELECT * EXCLUDE (position) FROM (
+            SELECT 0 AS position, {", ".join(map(cells.guarded, header))}
+            UNION ALL SELECT line, line::VARCHAR, problem, {", ".join(safe)} FROM records JOIN {_BAD} USING (line))
+        ORDER BY position) TO {literal(path.absolute())} (FORMAT csv, HEADER false)""")
+    return path

@@ -1,0 +1,79 @@
+"""Times as people's files have them, turned into epoch milliseconds."""
+
+import duckdb
+
+from penchant.errors import PenchantError
+from penchant.files import cells
+from penchant.files.reading import Reading
+from penchant.files.workspace import Workspace, literal
+
+_DAY_AND_MONTH = r"^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
+_DATES_IN_WORDS = [
+    date.replace("%b", month)
+    for month in ("%b", "%B")
+    for date in ("%d %b %y", "%d %b %Y", "%b %d %Y", "%d-%b-%y", "%d-%b-%Y", "%a %d %b %Y", "%A %b %d %Y")
+]
+_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+# Days from a spreadsheet's day 0 to 1970.
+_EPOCH_SERIAL = 25569
+
+
+def read_time(space: Workspace, source: str, reading: Reading) -> str:
+    """An expression for the moment in the column `time` of `source`, or NULL if there is none."""
+    try:
+        space.run(f"SET GLOBAL TimeZone = {literal(reading.timezone)}")
+    except duckdb.Error:
+        raise PenchantError(f"--timezone {reading.timezone} is not a name such as Europe/Paris.") from None
+    order = "%d/%m" if _is_day_first(space, source, reading) else "%m/%d"
+    dates = [f"{order}/%y", f"{order}/%Y", "%Y/%m/%d", *_DATES_IN_WORDS]
+    formats = ", ".join(literal(date + clock) for date in dates for clock in _CLOCKS)
+    space.run(rf"""
+        CREATE MACRO local_ms(moment) AS epoch_ms(moment::TIMESTAMPTZ);
+        CREATE MACRO from_number(n) AS CASE
+            WHEN n BETWEEN 1e8 AND 1e11 THEN round(n * 1000)::BIGINT
+            WHEN n BETWEEN 2e4 AND 8e4
+                THEN local_ms(epoch_ms(round((n - {_EPOCH_SERIAL}) * 86400)::BIGINT * 1000))
+            WHEN n BETWEEN 19e6 AND 21e6 OR n BETWEEN 19e12 AND 21e12
+                THEN local_ms(try_strptime(n::BIGINT::VARCHAR, ['%Y%m%d', '%Y%m%d%H%M%S']))
+            WHEN n BETWEEN 1e11 AND 1e14 THEN round(n)::BIGINT
+            WHEN n BETWEEN 1e14 AND 1e17 THEN round(n / 1e3)::BIGINT
+            WHEN n BETWEEN 1e17 AND 1e20 THEN round(n / 1e6)::BIGINT
+        END;
+        CREATE MACRO from_iso(text) AS CASE WHEN regexp_matches(text, '^\d{{4}}[-/]')
+            THEN epoch_ms(try_cast(text AS TIMESTAMPTZ)) END;
+        CREATE MACRO from_words(text) AS coalesce(
+            from_iso(regexp_replace(upper(text), ' ([+-]\d\d:?\d\d)$', '\1')),
+            local_ms(try_strptime(regexp_replace(
+                regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g'), [{formats}])));
+    """)
+    # Each step sees only the rows that the quicker ones before it left.
+    return f"""coalesce(
+        CASE WHEN NOT contains(time, '_') THEN from_number(try_cast(time AS DOUBLE)) END,
+        from_iso(time),
+        CASE WHEN NOT {cells.is_nothing("time")}
+            THEN coalesce(from_number({cells.number("time")}), from_words({cells.trimmed("time")})) END)"""
+
+
+def time_problem(latest: int) -> str:
+    """Why the columns `time` and `moment` do not make a usable time, if so."""
+    return f"""CASE
+        WHEN moment > {latest} THEN 'the time ' || {cells.shown("time")} || ' is in the future'
+        WHEN moment IS NULL AND time IS NOT NULL THEN CASE WHEN NOT {cells.is_nothing("time")}
+            THEN 'the time ' || {cells.shown("time")} || ' is not a date (--time none ignores the column)' END
+    END"""
+
+
+def _is_day_first(space: Workspace, source: str, reading: Reading) -> bool:
+    if reading.day_first is not None:
+        return reading.day_first
+    first, second = (f"regexp_extract(time, {literal(_DAY_AND_MONTH)}, {n})::INTEGER" for n in (1, 2))
+    day_first, month_first, either = space.one(f"""
+        SELECT min(time) FILTER ({first} > 12), min(time) FILTER ({second} > 12),
+            min(time) FILTER ({first} <> {second})
+        FROM {source} WHERE regexp_matches(time, {literal(_DAY_AND_MONTH)})""")
+    advice = "Say which comes first with --day-first or --month-first."
+    if day_first and month_first:
+        raise PenchantError(f"The day is first in {day_first!r} and second in {month_first!r}. {advice}")
+    if either and not day_first and not month_first:
+        raise PenchantError(f"In the date {either!r}, day and month could be either number. {advice}")
+    return bool(day_first)

@@ -1,0 +1,53 @@
+"""A matrix with a row for each user and a column for each item."""
+
+from collections import Counter
+
+from penchant.errors import PenchantError
+from penchant.files import cells
+from penchant.files.columns import find_column
+from penchant.files.reading import Reading, Table
+from penchant.files.workspace import Workspace, literal
+
+
+def unfold(space: Workspace, table: Table, reading: Reading) -> tuple[str, str]:
+    """Return a query with a row for each filled cell, and a description of how the matrix was read."""
+    if reading.kind != "ratings" or reading.columns.keys() - {"user"}:
+        raise PenchantError("--wide reads ratings, and of the columns' options it takes --user and --ignore.")
+    ignored = {find_column(table, name) for name in reading.ignore}
+    free = [position for position in range(len(table.names)) if position not in ignored]
+    filled = (
+        f"(FROM records WHERE flaw IS NOT NULL OR {cells.trimmed('array_to_string(cells, chr(32))')} <> '')"
+    )
+    if reading.row_numbers:
+        user, users = "(row_number() OVER ())::VARCHAR", "the rows' numbers"
+    else:
+        column = find_column(table, reading.columns["user"]) if reading.columns else [*free, 0][0]
+        free = [position for position in free if position != column]
+        user, users = f"cells[{column + 1}]", table.label(column)
+        _refuse_repeats(space, cells.text(user, table.exact), users, column)
+    if not free:
+        raise PenchantError(f"No column is left for items among {table.listing()}.")
+    items = [table.names[at] if table.has_header else str(n) for n, at in enumerate(free, 1)]
+    item, count = Counter(items).most_common(1)[0]
+    if count > 1:
+        raise PenchantError(f"{count} columns are named {item!r}. Rename them, or --ignore their positions.")
+    query = f"""
+        SELECT line, user, item, value, NULL::VARCHAR AS time, flaw FROM (
+            SELECT line, user, flaw, unnest([{", ".join(map(literal, items))}]) AS item,
+                unnest(list_select(cells, {[position + 1 for position in free]})) AS value
+            FROM (SELECT *, {user} AS user FROM {filled}))
+        WHERE flaw IS NOT NULL OR (value <> '' AND NOT {cells.is_nothing("value")})"""
+    named = "named by the header" if table.has_header else "numbered from 1"
+    return query, f"users from {users}, and {len(items):,} items {named}"
+
+
+def _refuse_repeats(space: Workspace, user: str, label: str, column: int) -> None:
+    repeated = space.one(
+        f"SELECT {user} AS id, count(*) FROM records GROUP BY 1 HAVING id <> '' AND count(*) > 1"
+        " ORDER BY 2 DESC, 1 LIMIT 1"
+    )
+    if repeated:
+        raise PenchantError(
+            f"{repeated[0][:40]!r} is in {label} on {repeated[1]:,} rows, so that column is not user ids. "
+            f"Use --row-numbers to number the users, with --ignore {column + 1} if it holds no ratings either."
+        )

@@ -1,0 +1,76 @@
+"""A DuckDB database and a scratch folder that last for one import or export."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from typing import Any
+
+import duckdb
+import orjson
+
+from penchant.errors import PenchantError
+
+# Past this, DuckDB spills to the scratch folder. Each of its threads needs a share.
+MEMORY = "640MB"
+MOST_THREADS = 4
+LONGEST_LINE = 4 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    database: duckdb.DuckDBPyConnection
+    folder: Path
+
+    def run(self, sql: str) -> list[Any]:
+        return self.database.execute(sql).fetchall()
+
+    def one(self, sql: str) -> Any:
+        return self.database.execute(sql).fetchone()
+
+    def stream(self, sql: str) -> Iterator[Any]:
+        cursor = self.database.cursor().execute(sql)
+        while rows := cursor.fetchmany(10_000):
+            yield from rows
+
+    def spool(self, records: Iterable[dict[str, Any]], types: Mapping[str, str]) -> str:
+        """Return a query for Python's records, which reach DuckDB quickest as JSON Lines."""
+        with NamedTemporaryFile(dir=self.folder, delete=False) as file:
+            file.writelines(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
+        columns = ", ".join(f"{identifier(name)}: {literal(kind)}" for name, kind in types.items())
+        return f"FROM read_json({literal(file.name)}, format = 'newline_delimited', columns = {{{columns}}})"
+
+
+@contextmanager
+def open_workspace() -> Iterator[Workspace]:
+    with TemporaryDirectory(prefix="penchant-") as folder:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "memory_limit": MEMORY,
+            "temp_directory": folder,
+        }
+        try:
+            with duckdb.connect(config=config) as database:
+                space = Workspace(database, Path(folder))
+                (threads,) = space.one("SELECT current_setting('threads')")
+                space.run(f"SET threads = {min(threads, MOST_THREADS)}; SET enable_progress_bar = false")
+                yield space
+        except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            raise PenchantError(_first_line(error)) from error
+        except duckdb.InvalidInputException as error:
+            cause = _first_line(error).replace(f"{folder}/", "")
+            raise PenchantError(f"The file is damaged, or past a limit. {cause}") from error
+
+
+def literal(text: object) -> str:
+    """Quote text for DuckDB, whose views and COPY statements take no parameters."""
+    return "'" + str(text).replace("\0", "").replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -1,0 +1,209 @@
+"""Merging staged ratings or seen events into the stored ones, all or nothing.
+
+Rows are judged before the write lock is taken. Only those that change something wait for it, and they
+are judged again if anybody wrote in between.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from sqlalchemy import Connection, Table
+
+from penchant import ids
+from penchant.errors import PenchantError
+from penchant.scale import Scale
+from penchant.store import tables
+from penchant.store.bulk.staging import ITEM_KEYS, UNDATED, USER_KEYS, Arrivals, analyze, stage_keys, staged
+from penchant.store.database import Change, Store
+from penchant.store.roster import Roster, stamp
+from penchant.store.state import read_state
+
+# What became of a row: "gone" is a replay of what was deleted or erased since, "disputed" is an undated
+# row that differs from what is stored, and "removed" is a stored row that a mirrored source lacks.
+Verdict: TypeAlias = Literal["added", "replaced", "same", "older", "gone", "disputed", "removed"]
+MOST_REMOVED = 0.1
+
+
+class Target(NamedTuple):
+    table: Table
+    value: str
+    time: str
+    from_staged: str
+
+
+RATINGS = Target(tables.ratings, "rating", "rated_at", "s.value")
+SEEN = Target(tables.seen, "dismissed", "seen_at", "(s.value <> 0)")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    disputed: Literal["stop", "keep", "replace"] = "stop"
+    mirror: bool = False
+    allow_mass_deletion: bool = False
+    dry_run: bool = False
+
+
+class Start(NamedTuple):
+    """When the reading of the source began. Whatever was written later prevails over it."""
+
+    revision: int
+    time: int
+
+
+_WITH_KEYS = f"""penchant_staged s
+    LEFT JOIN {USER_KEYS.name} u ON u.n = s.user_n LEFT JOIN {ITEM_KEYS.name} i ON i.n = s.item_n"""
+
+
+def merge(
+    store: Store, target: Target, arrivals: Arrivals, scale: Scale | None, policy: Policy, start: Start
+) -> Counter[Verdict]:
+    with staged(store, arrivals.batches) as connection:
+        merger = _Merger(connection, target, arrivals, policy, start)
+        before = Change(connection, read_state(connection), ids.now())
+        merger.judge(before)
+        if policy.mirror:
+            merger.refuse_mass_deletion()
+        if not policy.dry_run and (merger.arriving or merger.verdicts["removed"]):
+            with store.change(connection) as change:
+                if scale and change.state.chosen_scale not in (None, scale):
+                    raise PenchantError(f"The scale became {change.state.scale} meanwhile. Import again.")
+                if scale:
+                    change.set_scale(scale)
+                if change.revision > before.revision + 1:
+                    merger.judge(change)
+                merger.write(change)
+        return merger.verdicts
+
+
+class _Merger:
+    def __init__(
+        self, connection: Connection, target: Target, arrivals: Arrivals, policy: Policy, start: Start
+    ) -> None:
+        self._connection, self._target, self._policy, self._start = connection, target, policy, start
+        self._run = connection.exec_driver_sql
+        self._users, self._items = dict(enumerate(arrivals.users)), dict(enumerate(arrivals.items))
+        self._has_found_missing = False
+        self.verdicts: Counter[Verdict] = Counter(added=arrivals.count)  # type: ignore[assignment]
+
+    @property
+    def arriving(self) -> int:
+        return self.verdicts["added"] + self.verdicts["replaced"]
+
+    def judge(self, change: Change) -> None:
+        """Count each row's verdict, and leave staged only the rows that are to be written."""
+        any_known = [
+            stage_keys(self._connection, keys, named, Roster(change, table, named.values()))
+            for table, keys, named in self._sides()
+        ]
+        if self._policy.mirror and not self._has_found_missing:
+            self._find_missing()
+        if not any(any_known):
+            return
+        self._run(f"CREATE TEMPORARY TABLE penchant_judged AS {self._judged_rows()}")
+        self.verdicts["added"] = self.verdicts["replaced"] = 0
+        self.verdicts.update(
+            dict(self._run("SELECT verdict, count(*) FROM penchant_judged GROUP BY 1").all())
+        )
+        self._run("DROP TABLE penchant_staged")
+        self._run("""CREATE TEMPORARY TABLE penchant_staged AS
+            SELECT user_n, item_n, value, at FROM penchant_judged WHERE verdict IN ('added', 'replaced')""")
+        self._run("DROP TABLE penchant_judged")
+        analyze(self._connection, "penchant_staged")
+        self._users, self._items = (
+            {
+                n: named[n]
+                for n in self._run(f"SELECT DISTINCT {column} FROM penchant_staged ORDER BY 1").scalars()
+            }
+            for named, column in ((self._users, "user_n"), (self._items, "item_n"))
+        )
+        if self.verdicts["disputed"] and self._policy.disputed == "stop":
+            raise PenchantError(
+                f"{self.verdicts['disputed']:,} rows without a date differ from what is stored, or were "
+                "deleted here, so nothing was imported. Add --keep to leave those as they are, or --replace "
+                "to take the source's."
+            )
+
+    def refuse_mass_deletion(self) -> None:
+        removed = self.verdicts["removed"]
+        stored = self._run(f"SELECT count(*) FROM {self._target.table.name}").scalar_one()
+        if removed > MOST_REMOVED * stored and not (self._policy.allow_mass_deletion or self._policy.dry_run):
+            raise PenchantError(
+                f"--mirror would delete {removed:,} of {stored:,} stored rows, so nothing was changed. "
+                "Check that the source is complete, then add --allow-mass-deletion."
+            )
+
+    def write(self, change: Change) -> None:
+        table, value, time, from_staged = self._target
+        is_first = self._run(f"SELECT 1 FROM {table.name} LIMIT 1").first() is None
+        if self.verdicts["removed"]:
+            self._remove_missing(change)
+        for roster_table, keys, named in self._sides():
+            roster = Roster(change, roster_table, named.values())
+            for id in named.values():
+                roster.touch(id)
+            roster.save()
+            stage_keys(self._connection, keys, named, roster)
+        # `tables.ratings` explains revision 0.
+        revision = 0 if is_first and table is tables.ratings and not self._start.revision else change.revision
+        replaced = ", ".join(f"{name} = excluded.{name}" for name in (value, time, "revision"))
+        upsert = f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}"
+        with _indexes_rebuilt(change, table, self.arriving if revision else 0):
+            self._run(f"""INSERT INTO {table.name} (user_key, item_key, {value}, {time}, revision)
+                SELECT u.key, i.key, {from_staged}, nullif(s.at, {UNDATED}), {revision} FROM {_WITH_KEYS}
+                WHERE true {upsert if self.verdicts["replaced"] else ""}""")
+        change.count_events(self.arriving + self.verdicts["removed"])
+
+    def _sides(self) -> list[tuple[Table, Table, dict[int, str]]]:
+        return [(tables.users, USER_KEYS, self._users), (tables.items, ITEM_KEYS, self._items)]
+
+    def _judged_rows(self) -> str:
+        """The newest wins, and on a tie the import. An undated row that replaces is dated at the start."""
+        table, value, time, from_staged = self._target
+        is_same = f"r.{value} = {from_staged}"
+        is_disputed = f"""s.at = {UNDATED} AND CASE WHEN r.user_key IS NOT NULL THEN NOT {is_same}
+            ELSE coalesce(d.deleted_at, u.erased_at, i.erased_at) IS NOT NULL END"""
+        at = "s.at"
+        if self._policy.disputed == "replace":
+            at = f"CASE WHEN {is_disputed} THEN {self._start.time} ELSE s.at END"
+        return f"""SELECT s.user_n, s.item_n, s.value, {at} AS at, CASE
+                WHEN {is_same} AND s.at IN (r.{time}, {UNDATED}) THEN 'same'
+                WHEN u.key IS NULL AND s.at <= u.erased_at THEN 'gone'
+                WHEN {at} = {UNDATED} AND {is_disputed} THEN 'disputed'
+                WHEN {at} <= d.deleted_at OR {at} <= u.erased_at OR {at} <= i.erased_at THEN 'gone'
+                WHEN {at} < r.{time} THEN 'older'
+                WHEN r.user_key IS NULL THEN 'added'
+                ELSE 'replaced' END AS verdict
+            FROM {_WITH_KEYS}
+            LEFT JOIN {table.name} r ON r.user_key = u.key AND r.item_key = i.key
+            LEFT JOIN {tables.deletions.name} d ON d.user_key = u.key AND d.item_key = i.key"""
+
+    def _find_missing(self) -> None:
+        self._run(f"""CREATE TEMPORARY TABLE penchant_missing AS
+            SELECT user_key, item_key FROM {self._target.table.name} WHERE revision <= {self._start.revision}
+            EXCEPT SELECT u.key, i.key FROM {_WITH_KEYS}""")
+        analyze(self._connection, "penchant_missing")
+        self.verdicts["removed"] = self._run("SELECT count(*) FROM penchant_missing").scalar_one()
+        self._has_found_missing = True
+
+    def _remove_missing(self, change: Change) -> None:
+        """This leaves no dated deletion: should the source have the row again, the next mirror restores it."""
+        self.verdicts["removed"] = self._run(f"""DELETE FROM {self._target.table.name}
+            WHERE (user_key, item_key) IN (SELECT user_key, item_key FROM penchant_missing)
+            AND revision <= {self._start.revision}""").rowcount
+        for table, column in (tables.users, "user_key"), (tables.items, "item_key"):
+            stamp(change, table, self._run(f"SELECT DISTINCT {column} FROM penchant_missing").scalars())
+
+
+@contextmanager
+def _indexes_rebuilt(change: Change, table: Table, rows: int) -> Iterator[None]:
+    """SQLite builds an index eight times as fast as it adds to one. In PostgreSQL, this would block reads."""
+    is_quicker = change.connection.dialect.name == "sqlite" and 8 * rows > change.state.event_count
+    indexes = table.indexes if is_quicker else set()
+    for index in indexes:
+        index.drop(change.connection)
+    yield
+    for index in indexes:
+        index.create(change.connection)
