@@ -136,3 +136,17 @@ def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Fl
     for member in range(members):
         found[1, member] /= weights
     return found
+
+
+@inlined
+def likeness(items: Side, first: int, second: int) -> float:
+    """Return the cosine between two rows' factors, measured from the blank row's."""
+    rows, members, width = items.factors.shape
+    size, factors = members * width, items.factors
+    a, b, blank = first * size, second * size, (rows - 1) * size
+    common = dot(factors, blank, factors, blank, size)
+    with_a, with_b = dot(factors, a, factors, blank, size), dot(factors, b, factors, blank, size)
+    product = dot(factors, a, factors, b, size) - with_a - with_b + common
+    square_a = dot(factors, a, factors, a, size) - 2 * with_a + common
+    square_b = dot(factors, b, factors, b, size) - 2 * with_b + common
+    return min(max(product / np.sqrt(max(square_a * square_b, 1e-12)), -1.0), 1.0)  # type: ignore[no-any-return]

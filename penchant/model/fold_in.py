@@ -21,13 +21,20 @@ class Prior(NamedTuple):
     slope: Floats  # (members, width)
     hints: Floats  # (items, members, width)
     precision: Floats  # (members, width, width)
-    penalty: Floats  # (members,): a pull towards zero for each rating, as in both papers
+    # An item's factors are only known up to a covariance of doubts[item] * scatter, which each of its
+    # ratings adds to the quadratic. A penalty for each rating, as in both papers, has the same form.
+    doubts: Floats  # (items,)
+    scatter: Floats  # (members, width, width)
+    centre: float  # the members work on (rating - centre) / spread
+    spread: float
     noise: float  # a typical rating's variance, in the members' units
     patience: float  # how many typical ratings a user's trust starts from
 
 
 @kernel
-def _usable(ensemble: Ensemble, items: Keys, values: Floats) -> tuple[Keys, Floats, Floats, Keys]:
+def _usable(
+    ensemble: Ensemble, prior: Prior, items: Keys, values: Floats
+) -> tuple[Keys, Floats, Floats, Keys]:
     """Return the rows, targets, weights and places of the ratings whose items have trained factors."""
     rows, places = np.empty(len(items), np.int32), np.empty(len(items), np.int32)
     targets, weights = np.empty(len(items), np.float32), np.empty(len(items), np.float32)
@@ -36,7 +43,7 @@ def _usable(ensemble: Ensemble, items: Keys, values: Floats) -> tuple[Keys, Floa
         row = row_of(ensemble.items, items[n])
         if ensemble.items.totals[row] > 0:
             rows[count], places[count], weights[count] = row, n, ensemble.items.trust[row]
-            targets[count] = (values[n] - ensemble.centre) / ensemble.spread
+            targets[count] = (values[n] - prior.centre) / prior.spread
             count += 1
     return rows[:count], targets[:count], weights[:count], places[:count]
 
@@ -57,12 +64,12 @@ def _pose(
     at = member * width
     copy(mean, 0, prior.base, at, width)
     add_scaled(mean, 0, math.log1p(len(rows)), prior.slope, at, width)
-    share = 1 / math.sqrt(max(len(rows), 1))
-    for row in rows:
-        add_scaled(mean, 0, share, prior.hints, row * members * width + at, width)
+    share, doubt = 1 / math.sqrt(max(len(rows), 1)), 0.0
+    for n in range(len(rows)):
+        add_scaled(mean, 0, share, prior.hints, rows[n] * members * width + at, width)
+        doubt += weights[n] * prior.doubts[rows[n]]
     set_prior(quadratic, prior.precision, at * width, mean, 0)
-    for column in range(width):
-        quadratic[column, column] += prior.penalty[member] * len(rows)
+    add_scaled(quadratic, 0, doubt, prior.scatter, at * width, width * width)
     add_ratings(quadratic, factors, rows, targets, weights, members * width, at)
     eliminate(quadratic)
 
@@ -81,12 +88,12 @@ def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, val
     quadratic, mean = np.empty((width + 1, width), np.float32), np.empty(width, np.float32)
     for user in range(count):
         first, last = offsets[user], offsets[user + 1]
-        rows, targets, weights, _ = _usable(ensemble, items[first:last], values[first:last])
+        rows, targets, weights, _ = _usable(ensemble, prior, items[first:last], values[first:last])
         surprise = 0.0
         for member in range(members):
             at = (user * members + member) * width
             _pose(quadratic, mean, factors, prior, member, rows, targets, weights)
-            solve(quadratic, users.factors, at, mean, 0, 0.0)
+            solve(quadratic, users.factors, at)
             users.counts[user, member] = len(rows)
             # The loss at its minimum, which is the errors before times the errors after.
             for n in range(len(rows)):
@@ -113,14 +120,14 @@ def contributions(
     """
     factors = ensemble.items.factors
     _, members, width = factors.shape
-    rows, targets, weights, places = _usable(ensemble, items, values)
+    rows, targets, weights, places = _usable(ensemble, prior, items, values)
     quadratic, mean = np.empty((width + 1, width), np.float32), np.empty(width, np.float32)
     q, hinted = np.empty(width, np.float32), np.empty(width, np.float32)
     moved, shares, row = np.zeros(len(items)), 0.0, row_of(ensemble.items, item)
     for member in range(members):
         _pose(quadratic, mean, factors, prior, member, rows, targets, weights)
         copy(quadratic, width * width, factors, (row * members + member) * width, width)
-        solve(quadratic, q, 0, mean, 0, 0.0)
+        solve(quadratic, q, 0)
         for column in range(width):
             hinted[column] = dot(prior.precision, (member * width + column) * width, q, 0, width)
         share = member_weight(ensemble, users, user, row, member)

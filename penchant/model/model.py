@@ -1,6 +1,6 @@
 """One trained version: everything that routes, evaluation and export ask of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,13 +12,12 @@ from penchant.model.ensemble import Ensemble, Side
 from penchant.model.fold_in import Prior, contributions, fold_in
 from penchant.model.links import Links, neighbours, pulls
 from penchant.model.packing import assemble, flatten
+from penchant.model.paging import fill_page
 from penchant.model.query import Explanation, Prediction, Query, RankBy, Ranked
-from penchant.model.search import WINDOW, best_items, diversify, scores_of
+from penchant.model.search import best_items, scores_of
 from penchant.model.shelves import Shelves
 from penchant.scale import Scale
 
-# A new item's first ratings are averaged with this many at the level of its categories.
-_NEW_ITEM_PATIENCE = 4
 _PARTS = {"ensemble": Ensemble, "users": Side, "prior": Prior, "links": Links, "shelves": Shelves}
 
 
@@ -44,7 +43,7 @@ class Profile(NamedTuple):
 class Model:
     """Any key may be passed: one that is negative or newer than the model is an unknown one.
 
-    `shifts` holds, by item key, what `shift_from_ratings` gives for items that had no ratings at
+    `shifts` holds, by item key, what to add to the prediction for an item that had no ratings at
     training. It may be shorter than the catalogue, and entries of trained items are ignored.
     """
 
@@ -82,6 +81,8 @@ class Model:
         return Profile(self.users, row, self.shelves.history(row))
 
     def fold_in(self, history: History) -> Profile:
+        if len(history.seen):
+            history = replace(history, seen=history.seen[~np.isin(history.seen, history.items)])
         offsets = np.array([0, len(history.items)])
         return Profile(fold_in(self.ensemble, self.prior, offsets, history.items, history.values), 0, history)
 
@@ -107,29 +108,18 @@ class Model:
         if len(query.excluded) or len(history.dismissed):
             excluded = np.concatenate((excluded, history.dismissed, query.excluded))
         asked = (self.ensemble, self.links, profile.side, profile.row, met, history.values, shifts)
-        size = _candidates_for(query)
-        while True:
-            found = best_items(*asked, query.allowed, excluded, query.rank_by == "rating", size)
-            ranked = _one_per_group(Ranked(*found), query.groups)
-            if len(ranked.items) >= _candidates_for(query) or len(found[0]) < size:
-                return self._page(ranked, query)
-            size *= 4
+        limits = (query.allowed, excluded, query.rank_by == "rating", query.min_support)
+        return fill_page(lambda size: Ranked(*best_items(*asked, *limits, size)), query, self.ensemble.items)
 
     def score(
         self, profile: Profile, items: Keys, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
     ) -> np.ndarray:
         """Return the scores that `recommend` gives to these items."""
         asked = (self.ensemble, self.links, profile.side, profile.row, profile.met, profile.history.values)
-        return scores_of(*asked, shifts, items, rank_by == "rating")
-
-    def arrange(self, ranked: Ranked, query: Query) -> Ranked:
-        """Apply a query's groups, diversity, offset and k to distinct items, given best first."""
-        return self._page(_one_per_group(ranked, query.groups), query)
+        return scores_of(*asked, shifts, items, rank_by == "rating", 0)
 
     def similar(self, item: int) -> Ranked:
         """Return every neighbour that at least three people met together with the item, best first."""
-        if not 0 <= item < len(self.links.order):
-            return Ranked(np.empty(0, np.int32), np.empty(0))
         items, scores = neighbours(self.links, self.ensemble.items, item)
         order = np.argsort(-scores, kind="stable")
         return Ranked(items[order], scores[order])
@@ -152,33 +142,6 @@ class Model:
         ratings = self.predict_many(np.full(len(items), -1, np.int32), items)[:, 0]
         return (ratings[:-1] - ratings[-1]).astype(np.float32)
 
-    def shift_from_ratings(self, users: Keys, values: Floats, start: float = 0.0) -> float:
-        """Return a new item's shift. `start` is the mean of `item_shifts` over its categories."""
-        expected = self.predict_many(users, np.full(len(users), -1, np.int32))[:, 0]
-        return float(
-            ((values - expected).sum() + _NEW_ITEM_PATIENCE * start) / (len(users) + _NEW_ITEM_PATIENCE)
-        )
-
     @property
     def _bounds(self) -> tuple[float, float]:
         return float(self.scale.low), float(self.scale.high)
-
-    def _page(self, ranked: Ranked, query: Query) -> Ranked:
-        end = query.offset + query.k
-        chosen: slice | Keys = slice(query.offset, end)
-        if query.diversity:
-            chosen = diversify(self.ensemble.items, ranked.items, float(query.diversity), end)[query.offset :]
-        return Ranked(ranked.items[chosen], ranked.scores[chosen])
-
-
-def _candidates_for(query: Query) -> int:
-    return query.offset + query.k + (WINDOW if query.diversity else 0)
-
-
-def _one_per_group(ranked: Ranked, groups: Keys | None) -> Ranked:
-    if groups is None:
-        return ranked
-    labels = groups[ranked.items]
-    keep = labels < 0
-    keep[np.unique(labels, return_index=True)[1]] = True
-    return Ranked(ranked.items[keep], ranked.scores[keep])

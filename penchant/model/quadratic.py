@@ -4,10 +4,10 @@ Fold-in minimises it, posterior sampling draws around its minimum, and evolution
 A quadratic of width W is a (W + 1, W) array: A, of which only the upper triangle counts, above b.
 """
 
-import math
+import numpy as np
 
 from penchant.arrays import Floats, Keys
-from penchant.model.vectors import LANES, add_scaled, clear, dot, inlined, load, peek, splat, store
+from penchant.model.vectors import LANES, add_scaled, clear, copy, dot, inlined, load, peek, splat, store
 
 # Ratings are taken this many at a time, so that their factor rows stay in the first-level cache.
 _CHUNK = 96
@@ -76,7 +76,7 @@ def eliminate(quadratic: Floats) -> None:
     """Factor A in place as U'D⁻¹U, with D the diagonal of the upper triangular U."""
     width = quadratic.shape[1]
     for pivot in range(width - 1):
-        inverse = 1 / peek(quadratic, pivot * width + pivot)
+        inverse = np.float32(1) / peek(quadratic, pivot * width + pivot)
         for column in range((pivot + 1) // LANES * LANES, width, LANES):
             scaled = splat(inverse) * load(quadratic, pivot * width + column)
             for line in range(pivot + 1, column + LANES):
@@ -87,22 +87,36 @@ def eliminate(quadratic: Floats) -> None:
 
 
 @inlined
-def solve(quadratic: Floats, x: Floats, at: int, noise: Floats, noise_at: int, heat: float) -> None:
-    """Write A⁻¹b to x, from an eliminated quadratic, whose b is used up.
+def whiten(quadratic: Floats, y: Floats, at: int) -> None:
+    """Write the minimum of an eliminated quadratic in the coordinates y = D^-½ U x, and use up its b.
 
-    With standard normal `noise`, the result scatters with covariance heat² A⁻¹.
+    In them the loss is the squared distance from the minimum.
     """
     width = quadratic.shape[1]
-    b = width * width
     for pivot in range(width):
-        diagonal, entry = peek(quadratic, pivot * width + pivot), peek(quadratic, b + pivot)
+        diagonal, entry = peek(quadratic, pivot * width + pivot), peek(quadratic, width * width + pivot)
         first = pivot // LANES * LANES
-        add_scaled(quadratic, b + first, -entry / diagonal, quadratic, pivot * width + first, width - first)
-        x.flat[at + pivot] = entry + heat * math.sqrt(diagonal) * peek(noise, noise_at + pivot)
-    clear(quadratic, b, width)
+        line = pivot * width + first
+        add_scaled(quadratic, width * width + first, -entry / diagonal, quadratic, line, width - first)
+        y.flat[at + pivot] = entry / np.sqrt(diagonal)
+
+
+@inlined
+def unwhiten(quadratic: Floats, x: Floats, at: int) -> None:
+    """Turn a point in the coordinates of `whiten` back into a row, in place."""
+    width = quadratic.shape[1]
+    clear(quadratic, width * width, width)
     for pivot in range(width - 1, -1, -1):
-        first = pivot // LANES * LANES
-        known = dot(quadratic, pivot * width + first, quadratic, b + first, width - first)
-        quadratic[width, pivot] = (peek(x, at + pivot) - known) / peek(quadratic, pivot * width + pivot)
-    for lane in range(0, width, LANES):
-        store(x, at + lane, load(quadratic, b + lane))
+        first, diagonal = pivot // LANES * LANES, peek(quadratic, pivot * width + pivot)
+        known = dot(quadratic, pivot * width + first, quadratic, width * width + first, width - first)
+        quadratic[width, pivot] = (peek(x, at + pivot) * np.sqrt(diagonal) - known) * (
+            np.float32(1) / diagonal
+        )
+    copy(x, at, quadratic, width * width, width)
+
+
+@inlined
+def solve(quadratic: Floats, x: Floats, at: int) -> None:
+    """Write A⁻¹b to x, from an eliminated quadratic, whose b is used up."""
+    whiten(quadratic, x, at)
+    unwhiten(quadratic, x, at)

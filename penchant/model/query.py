@@ -23,6 +23,8 @@ class Query:
     include_rated: bool = False
     rank_by: RankBy = "relevance"
     diversity: float = 0.0
+    # Links between items that fewer people met together are left out.
+    min_support: int = 0
 
 
 class Ranked(NamedTuple):

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
-from penchant.model.ensemble import Ensemble, Side, deviation, rating, row_of
-from penchant.model.links import Links, likeness, strength
+from penchant.model.ensemble import Ensemble, Side, deviation, rating
+from penchant.model.heap import offer, reset, settle
+from penchant.model.links import Links, links_from, strength
 from penchant.model.vectors import clear, inlined, kernel, peek
 
 # Places are handled in blocks of 2 ** _SHIFT, so that a search touches only what a history links to.
@@ -14,8 +15,6 @@ _SHIFT = 6
 _BLOCK = 1 << _SHIFT
 # The chance of meeting an item that is newer than the model.
 UNMET = 1e-12
-# `diversify` chooses each next item among this many of the best that remain.
-WINDOW = 50
 
 
 @inlined
@@ -27,43 +26,26 @@ def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int,
 
 
 @inlined
-def _worse(score: float, item: int, other_score: float, other_item: int) -> bool:
-    return score < other_score or (score == other_score and item > other_item)
-
-
-@inlined
-def _sift(scores: np.ndarray, items: Keys, size: int, score: float, item: int) -> None:
-    """Replace the root of a heap that has its worst entry there."""
-    at = 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size and _worse(scores[child + 1], items[child + 1], scores[child], items[child]):
-            child += 1
-        if not _worse(scores[child], items[child], score, item):
-            break
-        scores[at], items[at], at = scores[child], items[child], child
-    scores[at], items[at] = score, item
-
-
-@inlined
 def _is_barred(barred: np.ndarray, item: int) -> bool:
     return barred[item >> 3] >> (item & 7) & 1 == 1  # type: ignore[no-any-return]
 
 
 @kernel
-def _spread(links: Links, met: Keys, values: Floats) -> tuple[Floats, Mask]:
+def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[Floats, Mask]:
     """Return the history's pull on each place, and the blocks for which it has been written."""
     blocks = (len(links.order) >> _SHIFT) + 1
     pull, touched = np.empty(blocks << _SHIFT, np.float32), np.zeros(blocks, np.bool_)
     for n in range(len(met)):
-        if 0 <= met[n] < len(links.order):
-            scale = np.float32(strength(links, values, n))
-            for link in range(links.offsets[met[n]], links.offsets[met[n] + 1]):
-                place = np.uint32(peek(links.targets, link))
-                if not touched[place >> _SHIFT]:
-                    touched[place >> _SHIFT] = True
-                    clear(pull, place >> _SHIFT << _SHIFT, _BLOCK)
-                pull[place] += scale * peek(links.weights, link)
+        first, last = links_from(links, met[n])
+        scale = np.float32(strength(links, values, n))
+        for link in range(first, last):
+            if min_support and peek(links.support, link) < min_support:
+                continue
+            place = np.uint32(peek(links.targets, link))
+            if not touched[place >> _SHIFT]:
+                touched[place >> _SHIFT] = True
+                clear(pull, place >> _SHIFT << _SHIFT, _BLOCK)
+            pull[place] += scale * peek(links.weights, link)
     return pull, touched
 
 
@@ -79,6 +61,7 @@ def best_items(
     allowed: Mask,
     excluded: Keys,
     by_rating: bool,
+    min_support: int,
     size: int,
 ) -> tuple[Keys, np.ndarray]:
     """Return up to `size` allowed items and their scores: best first, and on a tie the lower key.
@@ -89,8 +72,9 @@ def best_items(
     for item in excluded:
         if 0 <= item < len(allowed):
             barred[item >> 3] |= 1 << (item & 7)
-    scores, items = np.full(size, -np.inf), np.full(size, -1, np.int32)
-    pull, touched = _spread(links, met[:0] if by_rating else met, values)
+    scores, items = np.empty(size), np.empty(size, np.int32)
+    reset(scores, items)
+    pull, touched = _spread(links, met[:0] if by_rating else met, values, min_support)
     known, end = len(links.order), max(len(links.order), len(allowed))
     for first in range(0, end, _BLOCK):
         linked = first < known and touched[first >> _SHIFT]
@@ -110,14 +94,8 @@ def best_items(
                 score = rating(ensemble, users, user, item, shifts)
             else:
                 score = meet * _liking(ensemble, links, users, user, item, shifts)
-            if _worse(scores[0], items[0], score, item):
-                _sift(scores, items, size, score, item)
-    found = size
-    for last in range(size - 1, -1, -1):
-        score, item = scores[0], items[0]
-        _sift(scores, items, last, scores[last], items[last])
-        scores[last], items[last] = score, item
-        found -= item < 0
+            offer(scores, items, score, item)
+    found = settle(scores, items)
     return items[:found], scores[:found]
 
 
@@ -132,10 +110,11 @@ def scores_of(
     shifts: Floats,
     items: Keys,
     by_rating: bool,
+    min_support: int,
 ) -> np.ndarray:
     """Return the score that `best_items` gives to each of `items`."""
     scores = np.empty(len(items))
-    pull, touched = _spread(links, met[:0] if by_rating else met, values)
+    pull, touched = _spread(links, met[:0] if by_rating else met, values, min_support)
     for n, item in enumerate(items):
         if by_rating:
             scores[n] = rating(ensemble, users, user, item, shifts)
@@ -148,29 +127,3 @@ def scores_of(
                 meet += max(pull[place], 0.0)
         scores[n] = meet * _liking(ensemble, links, users, user, item, shifts)
     return scores
-
-
-@kernel
-def diversify(side: Side, items: Keys, diversity: float, count: int) -> Keys:
-    """Return the indices of `count` of the ranked `items`, trading rank for unlikeness.
-
-    Each step takes the candidate with the least (1 - d) rank / WINDOW + d likeness, where likeness is
-    to the nearest item already taken. A longer list therefore starts with the shorter one.
-    """
-    count = min(count, len(items))
-    order = np.arange(len(items)).astype(np.int32)
-    nearest, compared = np.zeros(len(items)), np.zeros(len(items), np.int32)
-    for step in range(count):
-        best, least = step, np.inf
-        for at in range(step, min(step + WINDOW, len(items))):
-            n = order[at]
-            for taken in range(max(compared[n], step - WINDOW), step):
-                alike = likeness(side, row_of(side, items[n]), row_of(side, items[order[taken]]))
-                nearest[n] = max(nearest[n], alike)
-            compared[n] = step
-            cost = (1 - diversity) * (at - step) / WINDOW + diversity * nearest[n]
-            if cost < least:
-                best, least = at, cost
-        for at in range(best, step, -1):
-            order[at], order[at - 1] = order[at - 1], order[at]
-    return order[:count]

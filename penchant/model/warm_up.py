@@ -18,10 +18,11 @@ def warm_up() -> None:
     key, one, scale = np.zeros(1, np.int32), np.ones(1, np.float32), Scale(1, 5)
     factors, row = np.zeros((2, 1, LANES), np.float32), np.zeros((1, LANES), np.float32)
     side = Side(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
+    square = np.eye(LANES, dtype=np.float32)[None]
     model = Model(
         Ensemble(side, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),
         side,
-        Prior(row, row, factors, np.eye(LANES, dtype=np.float32)[None], one, 1.0, 1.0),
+        Prior(row, row, factors, square, side.trust, square, 0.0, 1.0, 1.0, 1.0),
         Links(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0),
         shelve(Dataset(key, key, one, 1, 1, scale)),
         scale,

@@ -1,0 +1,66 @@
+"""From candidates in order to a page: one item a group, diversity, offset and k."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from penchant.arrays import Keys
+from penchant.model.ensemble import Side, likeness, row_of
+from penchant.model.query import Query, Ranked
+from penchant.model.vectors import kernel
+
+# Diversity chooses each next item among this many of the best that remain.
+_WINDOW = 50
+
+
+def fill_page(find: Callable[[int], Ranked], query: Query, items: Side | None) -> Ranked:
+    """`find(n)` gives the best n candidates, or all if there are fewer. Diversity needs `items`."""
+    end = query.offset + query.k
+    size = wanted = end + (_WINDOW if query.diversity else 0)
+    while True:
+        found = find(size)
+        ranked = _one_per_group(found, query.groups)
+        if len(ranked.items) >= wanted or len(found.items) < size:
+            break
+        size *= 4
+    chosen: slice | Keys = slice(query.offset, end)
+    if query.diversity and items is not None:
+        chosen = _diversify(items, ranked.items[:wanted], float(query.diversity), end)[query.offset :]
+    return Ranked(ranked.items[chosen], ranked.scores[chosen])
+
+
+def _one_per_group(ranked: Ranked, groups: Keys | None) -> Ranked:
+    if groups is None:
+        return ranked
+    labels = groups[ranked.items]
+    keep = labels < 0
+    keep[np.unique(labels, return_index=True)[1]] = True
+    return Ranked(ranked.items[keep], ranked.scores[keep])
+
+
+@kernel
+def _diversify(side: Side, items: Keys, diversity: float, count: int) -> Keys:
+    """Return the indices of `count` of the ranked `items`, trading rank for unlikeness.
+
+    Each step takes the candidate with the least (1 - d) rank / window + d likeness, where likeness is
+    to the nearest item already taken. A longer list therefore starts with the shorter one.
+    """
+    count = min(count, len(items))
+    order = np.empty(len(items), np.int32)
+    nearest, compared = np.zeros(len(items)), np.zeros(len(items), np.int32)
+    for n in range(len(items)):
+        order[n] = n
+    for step in range(count):
+        best, least = step, np.inf
+        for at in range(step, min(step + _WINDOW, len(items))):
+            n = order[at]
+            for taken in range(max(compared[n], step - _WINDOW), step):
+                alike = likeness(side, row_of(side, items[n]), row_of(side, items[order[taken]]))
+                nearest[n] = max(nearest[n], alike)
+            compared[n] = step
+            cost = (1 - diversity) * (at - step) / _WINDOW + diversity * nearest[n]
+            if cost < least:
+                best, least = at, cost
+        for at in range(best, step, -1):
+            order[at], order[at - 1] = order[at - 1], order[at]
+    return order[:count]

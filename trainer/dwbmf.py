@@ -1,0 +1,53 @@
+"""DWBMF: dynamic-weighted bagging matrix factorisation (He, Zou and Yu, 2019).
+
+Algorithm 1: draw G samples, count each one's ratings by user and by item, and fit a matrix
+factorisation to each. Equation 9 weighs the members by those counts when a prediction is made:
+see `penchant.model.ensemble.member_weight`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from penchant.arrays import Floats, Keys
+from trainer.bayesian import fit_bayesian, gibbs_step
+from trainer.member import Member, fit_plain
+from trainer.recipe import Recipe
+from trainer.sample import Sample
+
+
+def covering_draw(sample: Sample, size: float, random: np.random.Generator) -> Sample:
+    """Draw one rating of every user and of every item, then more with replacement (section 2.2).
+
+    The draw has `size` times as many ratings as the data. A size of 0 takes each rating once.
+    """
+    if size == 0:
+        return sample
+    order = random.permutation(len(sample)).astype(np.int32)
+    covering = np.concatenate([_one_of_each(sample.users, order), _one_of_each(sample.items, order)])
+    rest = max(round(size * len(sample)) - len(covering), 0)
+    counts = random.multinomial(rest, np.full(len(sample), 1 / len(sample)))
+    counts += np.bincount(covering, minlength=len(sample))
+    return replace(sample, counts=counts.astype(np.int32))
+
+
+def _one_of_each(rows: Keys, order: Keys) -> Keys:
+    chosen = np.full(rows.max() + 1, -1, np.int32)
+    chosen[rows[order]] = order
+    return chosen[chosen >= 0]
+
+
+def fit_member(
+    samples: Sequence[Sample], recipe: Recipe, index: int, random: np.random.Generator
+) -> list[Member]:
+    """Fit one member to a draw from each of the samples (steps 1, 2 and 4 to 10). All are alike."""
+    draws = [covering_draw(sample, recipe.draw, random) for sample in samples]
+    if recipe.bayesian:
+        return fit_bayesian(draws, recipe, gibbs_step, random)
+    return [fit_plain(draw, recipe, random) for draw in draws]
+
+
+def shares(members: Sequence[Member]) -> Floats:
+    """No member is preferred but through its counts."""
+    return np.full(len(members), 1 / len(members), np.float32)

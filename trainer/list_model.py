@@ -1,0 +1,85 @@
+"""Fitting the list model: EASE (Steck, 2019) among the popular items, co-occurrence for the rest.
+
+EASE regresses each item's column of who-met-what on all the others, which takes one inverse:
+P = (X'WX + λI)⁻¹ and B[i, j] = -P[i, j] / P[j, j]. That is cubic in the items, so only a head of
+popular ones gets it. The others are met so rarely that the first term of the same series does.
+"""
+
+import numpy as np
+
+from penchant.arrays import Floats
+from penchant.dataset import Dataset
+from penchant.model.links import Links
+from penchant.model.search import UNMET
+from trainer.kernels.cooccurrence import head_gram, head_links, tail_links
+from trainer.matrix import group
+from trainer.recipe import Recipe
+
+# A tail item keeps this many links for each person past the first who met it.
+_LINKS_A_PERSON = 24
+
+
+def liked_from(data: Dataset) -> float:
+    """Return the rating that separates the scale's top quarter from the ratings below it."""
+    least = data.scale.at(0.75)
+    liked = data.values >= least
+    if liked.all() or not liked.any():
+        return least - 1e-3 * data.scale.span
+    return float(data.values[liked].min() + data.values[~liked].max()) / 2
+
+
+def fit_links(data: Dataset, recipe: Recipe) -> Links:
+    threshold = liked_from(data)
+    users, items = (
+        np.concatenate([data.users, data.seen.users]),
+        np.concatenate([data.items, data.seen.items]),
+    )
+    strengths = np.full(len(users), (1 + recipe.disliked) / 2, np.float32)
+    strengths[: len(data)] = np.where(data.values > threshold, np.float32(1), np.float32(recipe.disliked))
+    counts = np.bincount(items, minlength=data.item_count)
+    order = np.argsort(-counts, kind="stable").astype(np.int32)
+    places = np.argsort(order).astype(np.int32)
+    counts = counts[order]
+
+    # A person with many items says less about any two of them.
+    activity = np.bincount(users, minlength=data.user_count)
+    voices = 1 / np.sqrt(np.maximum(activity, 1))
+    voices = (voices * len(users) / (voices @ activity)).astype(np.float32)
+    by_place = group(places[items], data.item_count, users, strengths, voices[users])
+    in_order = np.repeat(np.arange(data.item_count, dtype=np.int32), counts)
+    by_user = group(by_place.others, data.user_count, in_order, by_place.values, by_place.weights)
+
+    head = min(recipe.head, np.count_nonzero(counts))
+    gram, support = head_gram(by_user, by_place, head)
+    gram[np.diag_indices(head)] += recipe.link_penalty
+    keep = min(recipe.links, head - 1)
+    of_head = head_links(_invert(gram), support, keep) if keep else (order[:0], gram[:0], support[:0])
+    room = np.clip((counts - 1) * _LINKS_A_PERSON, 0, recipe.links)
+    sizes, targets, weights, people = tail_links(by_user, by_place, head, room, float(recipe.link_penalty))
+    of_tail = targets, weights * np.float32(recipe.tail), people
+    return Links(
+        order,
+        places,
+        base_chances(counts / np.count_nonzero(activity), recipe),
+        np.concatenate([[0], np.cumsum(np.concatenate([np.full(head, keep), sizes]))]),
+        *(np.concatenate([first.ravel(), second]) for first, second in zip(of_head, of_tail, strict=True)),
+        threshold,
+        float(recipe.disliked),
+        float(recipe.pickiness),
+    )
+
+
+def base_chances(shares: np.ndarray, recipe: Recipe) -> Floats:
+    return np.maximum(recipe.popularity * shares, UNMET).astype(np.float32)
+
+
+def _invert(matrix: Floats) -> Floats:
+    """Invert a positive definite matrix by blocks. LAPACK's wrappers would hold the GIL meanwhile."""
+    if len(matrix) <= 64:
+        return np.linalg.inv(matrix)
+    half = len(matrix) // 32 * 16
+    first = _invert(matrix[:half, :half])
+    solved = first @ matrix[:half, half:]
+    second = _invert(matrix[half:, half:] - matrix[half:, :half] @ solved)
+    corner = -solved @ second
+    return np.block([[first - corner @ solved.T, corner], [corner.T, second]])

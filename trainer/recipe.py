@@ -1,0 +1,123 @@
+"""Every hyperparameter, the presets, and what a caller may ask of a training."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from penchant.errors import PenchantError
+
+Algorithm: TypeAlias = Literal["dwbmf", "elfm-degdo"]
+Preset: TypeAlias = Literal["default", "paper", "best"]
+
+
+class Recipe(BaseModel):
+    """The settings of one fit. docs/models.md says what each one does."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    algorithm: Algorithm = "dwbmf"
+    members: int = Field(2, ge=1, le=64)
+    rank: int = Field(30, ge=0, le=254)
+    draw: float = Field(64, ge=0, le=1000)
+    # Gradient descent: all of a paper's member, and the start of a Bayesian one.
+    epochs: int = Field(10, ge=1, le=10_000)
+    step: float = Field(0.02, gt=0)
+    penalty: float = Field(0.03, ge=0)
+    # Bayesian members
+    bayesian: bool = True
+    sweeps: int = Field(30, ge=2, le=100_000)
+    hints: bool = True
+    patience: float = Field(20, ge=1, le=1e6)
+    # Differential evolution
+    population: int = Field(8, ge=4, le=1000)
+    generations: int = Field(3, ge=0, le=1000)
+    descent: float = Field(0.8, ge=0, le=1)
+    scatter: float = Field(0.1, gt=0)
+    row_penalty: float = Field(6, gt=0)
+    # Lists
+    head: int = Field(2500, ge=1, le=30_000)
+    links: int = Field(200, ge=1, le=5000)
+    link_penalty: float = Field(300, ge=0.1)
+    disliked: float = Field(0.75, ge=0, le=1)
+    tail: float = Field(1, ge=0)
+    popularity: float = Field(0.03, ge=1e-4, le=100)
+    pickiness: float = Field(0.7, ge=0, le=10)
+
+    def but(self, **changes: object) -> "Recipe":
+        try:
+            return Recipe.model_validate(self.model_dump() | changes)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["type"] == "extra_forbidden":
+                known = ", ".join(Recipe.model_fields)
+                raise PenchantError(
+                    f"{problem['loc'][0]} is not a hyperparameter. They are: {known}."
+                ) from None
+            raise PenchantError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """What a user chose. Everything that it leaves open follows the data."""
+
+    algorithm: Algorithm | Literal["auto"] = "auto"
+    preset: Preset = "default"
+    overrides: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    choice: Choice | None = None  # None keeps the active version's
+    seed: int = 0
+    search: bool = False  # search for settings, and for longer, even if the last ones still hold
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    ratings: int
+    rows: int  # users and items that have ratings
+
+
+_PAPERS: dict[Algorithm, dict[str, object]] = {
+    "dwbmf": {"members": 4, "rank": 45, "draw": 1, "epochs": 80, "step": 0.01, "penalty": 0.1},
+    "elfm-degdo": {"rank": 20, "epochs": 40, "step": 0.005, "penalty": 0.05, "sweeps": 40}
+    | {"population": 24, "generations": 10, "descent": 0, "scatter": 0.3},
+}
+
+
+def recipe_for(choice: Choice, size: Size, tuned: dict[str, object]) -> Recipe:
+    """Combine the preset, what tuning found, and the user's overrides, in rising precedence."""
+    best = choice.preset == "best"
+    recipe = Recipe(
+        link_penalty=max(0.6 * math.sqrt(size.ratings), 5),
+        head=round(min(max(25 * size.ratings ** (1 / 3), 2000), 8000) * (1.6 if best else 1)),
+        links=500 if best else 200,
+    ).but(**tuned)
+    if choice.algorithm != "auto":
+        recipe = recipe.but(algorithm=choice.algorithm)
+    recipe = recipe.but(**choice.overrides)
+    if choice.preset == "paper":
+        recipe = recipe.but(bayesian=False, **_PAPERS[recipe.algorithm])
+    else:
+        recipe = recipe.but(**_effort(size, recipe.rank, best))
+    recipe = recipe.but(**choice.overrides)
+    if recipe.algorithm == "elfm-degdo" and recipe.members % 2:
+        raise PenchantError("ELFM-DEGDO's members come in pairs: set members to an even number.")
+    if recipe.rank == 0 and not recipe.bayesian:
+        raise PenchantError("A paper's member has no biases, so its rank must be at least 1.")
+    return recipe
+
+
+def _effort(size: Size, rank: int, best: bool) -> dict[str, int]:
+    """Spend a fixed amount of work on small data, and a fixed number of sweeps on large data.
+
+    Work is estimated from the size and never timed, so that a seed gives one model on any machine.
+    """
+    sweep_seconds = math.ceil((rank + 2) / 16) ** 1.3 * (14 * size.ratings + 500 * size.rows) * 1e-9
+    affordable = 2.2 / sweep_seconds
+    if best:
+        return {"members": 4, "sweeps": round(min(max(affordable * 4, 150), 400))}
+    members = 4 if affordable > 240 else 2
+    return {"members": members, "sweeps": round(min(max(affordable / members, 24), 100))}

@@ -1,0 +1,180 @@
+"""One whole training: tune if needed, fit, measure, and judge the result."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from penchant.arrays import Mask
+from penchant.dataset import Dataset, Pairs
+from penchant.errors import PenchantError
+from penchant.model.links import Links
+from penchant.model.model import Model
+from trainer import gate
+from trainer.calibration import calibrate, calibrate_like
+from trainer.evaluation import Evaluation, evaluate
+from trainer.fitting import Problem, assemble, fit_member
+from trainer.list_model import fit_links
+from trainer.member import Member
+from trainer.progress import Progress
+from trainer.recipe import Choice, Recipe, Request, Size, recipe_for
+from trainer.splits import random_part
+from trainer.tuning import tune
+from trainer.workers import Workers
+
+__all__ = ["Previous", "Request", "Trained", "train"]
+
+# With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
+_LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000
+# Settings are searched for again when the data has grown or shrunk by this factor, or when the
+# held-out RMSE, as a share of the bias baseline's, has risen by this much.
+_GROWTH, _DRIFT = 2, 0.03
+_JUDGED_USERS = 1500
+
+
+@dataclass(frozen=True, slots=True)
+class Previous:
+    """The active version, and how many the gate has refused since."""
+
+    model: Model
+    record: dict[str, Any]
+    refusals: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Trained:
+    model: Model
+    record: dict[str, Any]
+    objection: str | None  # why the background trainer should not activate it
+
+
+def train(
+    data: Dataset,
+    request: Request,
+    previous: Previous | None,
+    workers: Workers,
+    report_progress: Callable[[str, int, int], None] = lambda *_: None,
+) -> Trained:
+    if not len(data):
+        raise PenchantError("There are no ratings to train on. Import or post some first.")
+    data, progress = _without_rated_seen(data), Progress(report_progress)
+    choice = request.choice or (Choice(**previous.record["choice"]) if previous else Choice())
+    size = Size(len(data), sum(np.count_nonzero(np.bincount(keys)) for keys in (data.users, data.items)))
+    random, bayesian = np.random.default_rng(request.seed), recipe_for(choice, size, {}).bayesian
+
+    tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
+    if tuning is None:
+        found = {}
+        if choice.preset != "paper" and len(data) >= _LEAST_TO_TUNE:
+            validation = Problem.of(
+                data, random_part(len(data), min(len(data) // 8, 150_000), random), bayesian
+            )
+            long = request.search or choice.preset == "best"
+            found = tune(validation, choice, size, request.seed, long, workers, progress)
+        tuning = {"found": found, "ratings": len(data)}
+    recipe = recipe_for(choice, size, tuning["found"])
+
+    random = np.random.default_rng([request.seed, 1])
+    judged, fresh = _hold_out(data, previous is not None, random)
+    problem = Problem.of(data, judged | fresh, bayesian)
+    checked, evaluation, model, members = _fit(problem, judged, recipe, request.seed, workers, progress)
+    if not all(np.isfinite(part).all() for part in _numbers_of(model)):
+        raise PenchantError(
+            "Training gave a model with values that are not numbers, so it was not published."
+        )
+
+    metrics = evaluation.figures if evaluation else {}
+    record = {
+        "choice": asdict(choice),
+        "seed": request.seed,
+        "settings": recipe.model_dump(),
+        "tuning": {"relative_rmse": _relative_rmse(metrics)} | tuning,
+        "ratings": len(data),
+        "held_out": int(judged.sum()),
+        "metrics": metrics,
+        "member_weights": model.ensemble.mix.tolist(),
+        "curves": [np.round(np.sqrt(one.losses) * problem.sample.spread, 4).tolist() for one in members],
+    }
+    objection = None
+    if previous and checked:
+        objection = gate.objection(checked, evaluation, previous.model, data.take(fresh), previous.refusals)
+    return Trained(model, record, objection)
+
+
+def _fit(
+    problem: Problem, judged: Mask, recipe: Recipe, seed: int, workers: Workers, progress: Progress
+) -> tuple[Model | None, Evaluation | None, Model, list[Member]]:
+    """Return the model without the held-out ratings and its evaluation, then the whole one and its members."""
+    wholes = [False, True] if judged.any() else [True]
+    shared = workers.share(problem)
+    running = [
+        workers.submit(fit_member, shared, wholes, recipe, seed, index) for index in range(recipe.members)
+    ]
+    running += [workers.submit(_fit_links, shared, whole, recipe) for whole in wholes]
+    results = progress.gather("Fitting", running)
+    stages, links = list(zip(*results[: recipe.members], strict=True)), results[recipe.members :]
+    checking = workers.submit(_check, shared, judged, stages[0], links[0], recipe) if judged.any() else None
+    model = assemble(problem.data, problem.sample, stages[-1], links[-1], recipe)
+    if checking is None:
+        return None, None, model, list(stages[-1])
+    [(checked, evaluation)] = progress.gather("Measuring", [checking])
+    return checked, evaluation, calibrate_like(model, checked), list(stages[-1])
+
+
+def _fit_links(problem: Problem, whole: bool, recipe: Recipe) -> Links:
+    return fit_links(problem.part(whole), recipe)
+
+
+def _check(
+    problem: Problem, judged: Mask, members: list[Member], links: Links, recipe: Recipe
+) -> tuple[Model, Evaluation]:
+    train, held_out = problem.part(whole=False), problem.data.take(judged)
+    model = calibrate(assemble(train, problem.sample, members, links, recipe), held_out, recipe.bayesian)
+    return model, evaluate(model, train, held_out, _JUDGED_USERS)
+
+
+def _hold_out(data: Dataset, compared: bool, random: np.random.Generator) -> tuple[Mask, Mask]:
+    """Choose ratings from all for the metrics, and from the newest for a comparison with the active version."""
+    fresh = np.zeros(len(data), np.bool_)
+    if len(data) < _LEAST_TO_CHECK:
+        return fresh, fresh
+    judged = random_part(len(data), min(len(data) // 10, max(10_000, min(len(data) // 100, 50_000))), random)
+    if compared and data.fresh is not None:
+        count = int(data.fresh.sum())
+        fresh[data.fresh] = random_part(count, min(count // 4, 2000), random)
+    return judged, fresh
+
+
+def _lasting_tuning(previous: Previous | None, choice: Choice, ratings: int) -> dict[str, Any] | None:
+    """Return what the active version's tuning found, unless the question or the data has changed since."""
+    if previous is None or previous.refusals or Choice(**previous.record["choice"]) != choice:
+        return None
+    tuning: dict[str, Any] = previous.record["tuning"]
+    then, now = tuning["relative_rmse"], _relative_rmse(previous.record["metrics"])
+    if not 1 / _GROWTH < ratings / tuning["ratings"] < _GROWTH or (then and now and now > then + _DRIFT):
+        return None
+    return tuning
+
+
+def _relative_rmse(metrics: dict[str, dict[str, float]]) -> float | None:
+    return (
+        metrics["model"]["rmse"] / metrics["biases"]["rmse"]
+        if metrics and metrics["biases"]["rmse"]
+        else None
+    )
+
+
+def _numbers_of(model: Model) -> list[Any]:
+    arrays, numbers = model.pack()
+    return [array for array in arrays.values() if array.dtype.kind == "f"] + list(numbers.values())
+
+
+def _without_rated_seen(data: Dataset) -> Dataset:
+    """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
+    if not len(data.seen.users):
+        return data
+    rated = data.users.astype(np.int64) * data.item_count + data.items
+    seen = data.seen.users.astype(np.int64) * data.item_count + data.seen.items
+    keep = rated[np.searchsorted(rated, seen).clip(max=len(rated) - 1)] != seen
+    return replace(data, seen=Pairs(data.seen.users[keep], data.seen.items[keep]))

@@ -1,0 +1,123 @@
+"""Settings that follow the data: a walk along each setting's ladder, judged on a validation part."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from penchant.dataset import Dataset
+from penchant.model.links import Links
+from penchant.model.model import Model
+from trainer.calibration import calibrate
+from trainer.fitting import Problem, assemble, fit_member
+from trainer.list_model import fit_links
+from trainer.metrics import ListTask, clearly_above, errors_of
+from trainer.progress import Progress
+from trainer.recipe import Choice, Recipe, Size, recipe_for
+from trainer.workers import Workers
+
+Tuned = dict[str, object]
+Ladders = dict[str, Sequence[object]]
+
+_RATING_LADDERS: Ladders = {"rank": (0, 6, 14, 30), "hints": (False, True), "patience": (6, 20, 1000)}
+_LONG_RATING_LADDERS: Ladders = _RATING_LADDERS | {
+    "rank": (0, 2, 6, 14, 30, 46, 62),
+    "patience": (3, 6, 10, 20, 50, 1000),
+}
+_LINK_LADDERS: Ladders = {"disliked": (0.25, 0.5, 0.75, 1), "tail": (0.1, 0.3, 1, 2)}
+_SEARCH_LADDERS: Ladders = {"pickiness": (0.2, 0.4, 0.7, 1.1, 1.7), "popularity": (0.003, 0.03, 0.15, 0.5, 2)}
+
+
+@dataclass(frozen=True, slots=True)
+class _Validation:
+    problem: Problem
+    train: Dataset
+    held_out: Dataset
+    task: ListTask
+
+
+def tune(
+    problem: Problem, choice: Choice, size: Size, seed: int, long: bool, workers: Workers, progress: Progress
+) -> Tuned:
+    """Return the settings that did better than the preset's. The user's overrides are left alone."""
+    train, held_out = problem.part(whole=False), problem.data.take(problem.held_out)
+    task = ListTask.of(train, held_out, 10_000 if long else 3000)
+    validation = workers.share(_Validation(problem, train, held_out, task))
+    tuned: Tuned = {}
+
+    def recipe(**changes: object) -> Recipe:
+        return recipe_for(choice, size, tuned | changes)
+
+    def walk(ladders: Ladders, trial: Callable[..., np.ndarray], *arguments: object) -> None:
+        """Try both neighbours of each setting at once, and move for as long as one is better."""
+        losses: dict[Recipe, np.ndarray] = {}
+        for name, ladder in list(ladders.items()) * (2 if long else 1):
+            while name not in choice.overrides:
+                here = ladder.index(getattr(recipe(), name))
+                options = [ladder[at] for at in (here, here - 1, here + 1) if 0 <= at < len(ladder)]
+                recipes = [recipe(**{name: option}) for option in options]
+                running = {
+                    one: workers.submit(trial, validation, *arguments, one)
+                    for one in recipes
+                    if one not in losses
+                }
+                losses.update(zip(running, progress.gather(f"Tuning {name}", running.values()), strict=True))
+                best = min(range(len(options)), key=lambda at: losses[recipes[at]].sum())  # noqa: B023
+                if not clearly_above(losses[recipes[0]], losses[recipes[best]], 0, 0.7):
+                    break
+                tuned[name] = options[best]
+
+    fitting = workers.submit(_links, validation, recipe())
+    links = workers.share(fitting.result())
+    ladders = _LONG_RATING_LADDERS if long else _RATING_LADDERS
+    walk(
+        ladders | ({"algorithm": ("dwbmf", "elfm-degdo")} if choice.algorithm == "auto" else {}),
+        _rating_trial,
+        links,
+        seed,
+    )
+
+    model = workers.share(workers.submit(_rating_model, validation, links, seed, recipe()).result())
+    start = recipe().link_penalty
+    penalties = [start * (2.0 if long else 2.5) ** power for power in range(-5, 5)]
+    ladders = {"link_penalty": [penalty for penalty in penalties if penalty >= 0.1]} | _LINK_LADDERS
+    if recipe().head >= np.count_nonzero(task.rated):
+        del ladders["tail"]
+    walk(ladders, _link_trial, model)
+    links = workers.share(workers.submit(_links, validation, recipe()).result())
+    walk(_SEARCH_LADDERS, _search_trial, model, links, recipe())
+    return tuned
+
+
+def _links(validation: _Validation, recipe: Recipe) -> Links:
+    return fit_links(validation.train, recipe)
+
+
+def _rating_model(validation: _Validation, links: Links, seed: int, recipe: Recipe) -> Model:
+    """Fit one short member. ELFM-DEGDO's is the evolved one, since its other half is like DWBMF's members."""
+    recipe = recipe.but(sweeps=max(min(recipe.sweeps * 2 // 3, 60), 2))
+    index = int(recipe.algorithm == "elfm-degdo")
+    members = fit_member(validation.problem, [False], recipe, seed, index)
+    model = assemble(
+        validation.train, validation.problem.sample, members, links, recipe.but(algorithm="dwbmf")
+    )
+    return calibrate(model, validation.held_out, recipe.bayesian)
+
+
+def _rating_trial(validation: _Validation, links: Links, seed: int, recipe: Recipe) -> np.ndarray:
+    return np.square(errors_of(_rating_model(validation, links, seed, recipe), validation.held_out))
+
+
+def _link_trial(validation: _Validation, model: Model, recipe: Recipe) -> np.ndarray:
+    return _list_losses(validation, model, _links(validation, recipe))
+
+
+def _search_trial(
+    validation: _Validation, model: Model, links: Links, fitted: Recipe, recipe: Recipe
+) -> np.ndarray:
+    base = links.base * np.float32(recipe.popularity / fitted.popularity)
+    return _list_losses(validation, model, links._replace(base=base, pickiness=float(recipe.pickiness)))
+
+
+def _list_losses(validation: _Validation, model: Model, links: Links) -> np.ndarray:
+    return 1 - validation.task.gains(validation.task.lists_of(replace(model, links=links)))
