@@ -1,1 +1,1 @@
-"""The database schema, as Alembic revisions."""
+"""Alembic's migrations. Number the next one 0002, and name it in `penchant.store.tables.SCHEMA`."""

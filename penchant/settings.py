@@ -15,6 +15,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from penchant.errors import PenchantError
+from penchant.processors import usable_processors
 from penchant.scale import Scale
 
 
@@ -37,7 +38,7 @@ class Settings(BaseSettings):
     cors_origins: Annotated[list[str], BeforeValidator(_split_at_commas)] = []
     log_requests: bool = False
 
-    threads: PositiveInt | None = None
+    threads: PositiveInt = Field(default_factory=usable_processors)
     dask_scheduler: str | None = None
     retrain_share: PositiveFloat = 0.01
     retrain_seconds: PositiveFloat = 600.0

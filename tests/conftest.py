@@ -11,7 +11,7 @@ for name in [name for name in os.environ if name.startswith(("PENCHANT_", "AWS_"
     del os.environ[name]
 
 
-pytest_plugins = ["tests.support.servers"]
+pytest_plugins = ["tests.support.servers", "tests.support.s3"]
 
 
 @pytest.fixture(scope="session")

@@ -54,7 +54,7 @@ def train_once(
     report_progress: ReportProgress | None = None,
     holder: str | None = None,
 ) -> Published:
-    """Train and publish a version. Only the background trainer, which is a lease's `holder`, heeds the gate."""
+    """Train and publish a version. Only the background trainer, a lease's `holder`, heeds the gate."""
     started = time.monotonic()
     archive = Archive(settings)
     try:

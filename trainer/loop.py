@@ -112,7 +112,7 @@ class Trainer:
         self._last_seconds = self._finished - started
 
     def _keep_house(self) -> None:
-        """Let snapshots expire although no training comes, and notice damage before a worker's restart does."""
+        """Let snapshots expire although no training comes, and find damage before a worker does."""
         if time.monotonic() >= self._last_upkeep + _UPKEEP_SECONDS:
             self._last_upkeep = time.monotonic()
             load_serving(self._store, self._archive)

@@ -22,7 +22,7 @@ class Bucket:
         with self._reaching():
             self._s3 = S3Store.from_url(
                 url,
-                # Whoever writes an http:// endpoint means it. The total limit has to let a large array through.
+                # Whoever writes an http:// endpoint means it. A large array may take long, but not stall.
                 client_options={"allow_http": True, "read_timeout": "20s", "timeout": "1h"},
                 # Callers try again by themselves, and serve on meanwhile.
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=30)},

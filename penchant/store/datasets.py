@@ -27,7 +27,7 @@ def load_dataset(
 ) -> tuple[Dataset, State]:
     """Return all ratings and seen events, and the state at which they were read.
 
-    `fresh_after` is a revision: ratings written later are marked as fresh. An undated rating's time is 0.
+    `fresh_after` is a revision: ratings written later are marked as fresh. An undated rating is the oldest.
     """
     ratings, seen = tables.ratings.c, tables.seen.c
     with store.patient().read() as connection:
@@ -36,7 +36,7 @@ def load_dataset(
         value_and_mark = 2 * cast(func.round(ratings.rating * unit), BigInteger)
         if fresh_after is not None:
             value_and_mark += case((ratings.revision > fresh_after, 1), else_=0)
-        times = [func.coalesce(ratings.rated_at, 0)] if with_times else []
+        times = [func.coalesce(ratings.rated_at, tables.UNDATED)] if with_times else []
 
         def unpack(packed: NDArray[np.int64], *rest: NDArray[np.int64]) -> Sequence[NDArray[Any]]:
             return ((packed >> 1) / unit).astype(np.float32), (packed & 1).astype(bool), *rest

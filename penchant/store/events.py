@@ -71,8 +71,6 @@ def _off_scale(batch: Sequence[Event], scale: Scale) -> OffScale | None:
     return None
 
 
-# Earlier than any time. It stands for a stored event that has none.
-_UNDATED = -(2**62)
 _ITEM_SPAN = 2**31
 
 
@@ -165,13 +163,13 @@ class _Ledger:
 
 
 def _latest(*times: int | None) -> int:
-    return max([time for time in times if time is not None], default=_UNDATED)
+    return max([time for time in times if time is not None], default=tables.UNDATED)
 
 
 def _stored_time(column: ColumnElement[int]) -> ColumnElement[int]:
     is_pair = and_(column.table.c.user_key == _USER, column.table.c.item_key == _ITEM)
     return (
-        select(func.coalesce(column, _UNDATED))
+        select(func.coalesce(column, tables.UNDATED))
         .where(is_pair)
         .correlate_except(column.table)
         .scalar_subquery()

@@ -75,7 +75,10 @@ class _Stamped:
     """Two ways to the rows stamped after `since`: all through that index, or those in a range of keys."""
 
     def __init__(self, table: Table, columns: Sequence[ColumnElement[Any]], stamp: str = "revision") -> None:
-        since, start = bindparam("since", type_=table.c.revision.type), bindparam("start", 0)
+        since, start = (
+            bindparam("since", type_=table.c.revision.type),
+            bindparam("start", type_=table.c.key.type),
+        )
         rows: Select[str] = select(gather(*columns))
         self.whole = rows.where(table.c.revision > since, table.c[stamp] > since)
         self.page = rows.where(table.c.key.between(start, start + _PAGE - 1), table.c[stamp] + 0 > since)

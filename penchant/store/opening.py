@@ -24,7 +24,7 @@ def open_store(settings: Settings, *, timeout: float | None = None, upgrade: boo
     store = Store(settings, timeout)
     try:
         if store.file:
-            _create_file(store.file)
+            create_file(store.file)
         with store.connect() as connection:
             is_current = stored_schema(connection) == tables.SCHEMA
         if not is_current:
@@ -32,12 +32,18 @@ def open_store(settings: Settings, *, timeout: float | None = None, upgrade: boo
                 _bring_up_to_date(patient, upgrade)
         if settings.rating_scale:
             _adopt_scale(store, settings.rating_scale)
+        return store
     except (Unavailable, DBAPIError, OSError) as error:
         store.close()
-        cause = str(getattr(error.__cause__, "orig", None) or error.__cause__ or error).partition("\n")[0]
+        root: BaseException = error
+        while root.__cause__:
+            root = root.__cause__
+        cause = str(root).partition("\n")[0]
         setting = "PENCHANT_DATABASE_URL" if settings.database_url else "PENCHANT_DATA_DIR"
         raise Unavailable(f"Cannot open the database {store.location}: {cause}. Check {setting}.") from error
-    return store
+    except PenchantError:
+        store.close()
+        raise
 
 
 def stored_schema(connection: Connection) -> str | None:
@@ -46,7 +52,7 @@ def stored_schema(connection: Connection) -> str | None:
     return connection.scalar(select(_schema))
 
 
-def refuse_newer(schema: str) -> None:
+def _refuse_newer(schema: str) -> None:
     # Migrations are numbered, so their names sort by age.
     if schema > tables.SCHEMA:
         raise PenchantError(
@@ -55,7 +61,7 @@ def refuse_newer(schema: str) -> None:
         )
 
 
-def _create_file(file: Path) -> None:
+def create_file(file: Path) -> None:
     # Closing a file drops the locks that this process's connections hold on it, so it is opened only once.
     if not file.exists():
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -73,19 +79,19 @@ def _bring_up_to_date(store: Store, upgrade: bool) -> None:
         if schema is None:
             _create_tables(connection)
         elif schema != tables.SCHEMA:
-            refuse_newer(schema)
+            _refuse_newer(schema)
             if not upgrade:
                 raise PenchantError(f"The database has the older schema {schema}. Run `penchant migrate`.")
             if store.file:
                 from penchant.store.backups import back_up
 
-                back_up(store, store.file.with_name(f"before-schema-{tables.SCHEMA}-{ids.now()}.db"))
+                back_up(store.file, store.file.with_name(f"before-schema-{tables.SCHEMA}-{ids.now()}.db"))
             run_migrations(connection)
 
 
 def _create_tables(connection: Connection) -> None:
     tables.metadata.create_all(connection, checkfirst=False)
-    _schema.create(connection, checkfirst=True)
+    _schema.create(connection)
     connection.execute(insert(_schema).values(version_num=tables.SCHEMA))
     connection.execute(insert(tables.state).values(id=1, epoch=str(uuid.uuid4()), secret=secrets.token_hex()))
     connection.execute(insert(tables.trainer).values(id=1))
@@ -107,5 +113,5 @@ def _adopt_scale(store: Store, wanted: Scale) -> None:
     if (stored := store.state().scale) != wanted:
         raise PenchantError(
             f"PENCHANT_RATING_SCALE is {wanted}, but the stored ratings are on the scale {stored}. "
-            f"Remove the setting, or change the stored scale with `penchant scale -- {wanted}`."
+            f"Remove the setting, or change the stored scale with `penchant scale {wanted}`."
         )

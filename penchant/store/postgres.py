@@ -28,7 +28,7 @@ def connect_with_timeout(engine: Engine, seconds: float | None) -> None:
 
     @event.listens_for(engine, "do_connect")
     def connect(_dialect: object, _record: object, arguments: Any, options: dict[str, Any]) -> Connection:
-        defaults = {
+        defaults: dict[str, Any] = {
             "application_name": "penchant",
             "client_encoding": "utf8",
             "connect_timeout": math.ceil(seconds or _CONNECT_SECONDS),

@@ -8,6 +8,9 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Meta
 SCHEMA = "0001"
 SCHEMA_TABLE = "penchant_schema"
 
+# Stands for a missing time where times are compared. It is earlier than any, and JSON holds it exactly.
+UNDATED = -(2**52)
+
 metadata = MetaData()
 
 

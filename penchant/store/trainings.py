@@ -42,11 +42,18 @@ class Activity:
 def activity(store: Store) -> Activity:
     with store.connect() as connection:
         row = connection.execute(select(tables.trainer, clock().label("now"))).one()
-    progress = (
-        (row.stage, row.share_done) if row.now - row.reported_at < _SILENT_MILLISECONDS else (None, None)
+    is_training = row.now - row.reported_at < _SILENT_MILLISECONDS
+    return Activity(
+        trainer_running=row.held_until > row.now,
+        stage=row.stage if is_training else None,
+        share_done=row.share_done if is_training else None,
+        trainings=row.trainings,
+        failures=row.failures,
+        outcome=row.outcome and Outcome(row.outcome),
+        detail=row.detail,
+        finished_at=row.finished_at,
+        seconds=row.seconds,
     )
-    last = row.outcome and Outcome(row.outcome), row.detail, row.finished_at, row.seconds
-    return Activity(row.held_until > row.now, *progress, row.trainings, row.failures, *last)
 
 
 def request_training(store: Store) -> None:
@@ -66,7 +73,7 @@ def release_lease(store: Store, holder: str) -> None:
 
 
 def check_lease(connection: Connection, holder: str | None) -> None:
-    """Keep the lease from changing hands until this transaction ends. A command, with None, needs no lease."""
+    """Keep the lease from changing hands until this transaction ends. A command passes None."""
     if holder and connection.scalar(select(_trainer.holder).with_for_update()) != holder:
         raise LeaseLost("Another trainer has taken over the lease.")
 

@@ -1,0 +1,27 @@
+"""Changing the scale that is stored with the ratings."""
+
+from sqlalchemy import func, select
+
+from penchant.errors import PenchantError
+from penchant.scale import Scale
+from penchant.store import tables
+from penchant.store.database import Store
+
+
+def change_scale(store: Store, scale: Scale) -> None:
+    """Move to any scale that the stored ratings fit. They keep their values."""
+    rating = tables.ratings.c.rating
+    outside = select(func.count(), func.min(rating), func.max(rating)).where(
+        ~rating.between(scale.low, scale.high)
+    )
+    with store.patient().change() as change:
+        if change.state.chosen_scale == scale:
+            return
+        count, lowest, highest = change.connection.execute(outside).one()
+        if count:
+            raise PenchantError(
+                f"{count:,} stored ratings (from {lowest:g} to {highest:g}) do not fit the scale {scale}, so it "
+                f"stays {change.state.scale}. Choose a scale that holds them, or delete them first."
+            )
+        change.set_scale(scale)
+        change.request_training()
