@@ -1,3 +1,102 @@
+"""The commands that fit a model and publish it."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from cli.installation import open_installation
+from cli.progress import progress_bar
+from penchant.errors import PenchantError
+
+if TYPE_CHECKING:
+    from trainer.recipe import Choice, Request
+
 app = typer.Typer()
+
+
+class Algorithm(StrEnum):
+    auto = "auto"
+    dwbmf = "dwbmf"
+    elfm_degdo = "elfm-degdo"
+
+
+class Preset(StrEnum):
+    default = "default"
+    paper = "paper"
+    best = "best"
+
+
+AlgorithmOption = Annotated[Algorithm, typer.Option(help="The ensemble. With auto, tuning chooses.")]
+PresetOption = Annotated[
+    Preset,
+    typer.Option(help="paper: as published. best: up to ten times as long, for a little more accuracy."),
+]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and ratings give the same result.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Fix a hyperparameter, such as rank=62. Repeatable."),
+]
+
+
+@app.command()
+def train(
+    algorithm: AlgorithmOption = Algorithm.auto,
+    preset: PresetOption = Preset.default,
+    seed: SeedOption = 0,
+    overrides: SetOption = None,
+) -> None:
+    """Fit a model to the stored ratings, publish it and activate it.
+
+    The first training also searches for settings. The background trainer keeps the choices made here.
+    """
+    from trainer.recipe import Request
+
+    _publish(Request(choice_of(algorithm, preset, overrides), seed))
+
+
+@app.command()
+def tune(
+    algorithm: AlgorithmOption = Algorithm.auto, seed: SeedOption = 0, overrides: SetOption = None
+) -> None:
+    """Search for settings, for longer than `train` does, and publish a model with them.
+
+    Later trainings reuse the settings until the data has doubled or drifted.
+    """
+    from trainer.recipe import Request
+
+    _publish(Request(choice_of(algorithm, Preset.default, overrides), seed, search=True))
+
+
+def choice_of(algorithm: Algorithm, preset: Preset, overrides: list[str] | None) -> "Choice":
+    from trainer.recipe import Choice
+
+    values = {}
+    for override in overrides or ():
+        name, equals, value = override.partition("=")
+        if not equals:
+            raise PenchantError(f"--set takes NAME=VALUE, such as rank=62, and got {override!r}.")
+        values[name.strip().replace("-", "_")] = value.strip()
+    return Choice(algorithm.value, preset.value, values)
+
+
+def _publish(request: "Request") -> None:
+    from trainer.job import train_once
+
+    with open_installation() as (settings, store), progress_bar() as report:
+        published = train_once(store, settings, request, report)
+    record = published.version.record
+    print(published)
+    shown = dict.fromkeys(
+        ["algorithm", "members", "rank", *record["tuning"]["found"], *record["choice"]["overrides"]]
+    )
+    print("Settings:", ", ".join(f"{name}={record['settings'][name]}" for name in shown))
+    if metrics := record["metrics"]:
+        model = metrics["model"]
+        print(
+            f"Held-out RMSE: {model['rmse']:.4f} (user and item averages give {metrics['biases']['rmse']:.4f})"
+        )
+        if "ndcg" in model:
+            print(
+                f"Held-out NDCG@10: {model['ndcg']:.4f} (bestsellers give {metrics['popularity']['ndcg']:.4f})"
+            )

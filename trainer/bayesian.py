@@ -16,14 +16,14 @@ import numpy as np
 from penchant.arrays import Floats
 from penchant.model.vectors import aligned_zeros
 from trainer.kernels.random import RandomState, random_state
-from trainer.kernels.sampling import RowProblems, add_hints, sample_hints, sample_rows, squared_errors
+from trainer.kernels.sampling import RowProblems, add_hints, sample_hints, squared_errors
 from trainer.matrix import Grouped
 from trainer.member import PINNED, Factors, Member, fit_by_descent
 from trainer.recipe import Recipe
 from trainer.sample import Sample
 
 # Moves one side's rows: (factors, problems, heats, normals, random).
-RowStep: TypeAlias = Callable[[Factors, RowProblems, Floats, Floats, RandomState], None]
+RowStep: TypeAlias = Callable[[Floats, RowProblems, Floats, Floats, RandomState], None]
 
 # Before any data, a column is taken to have this variance, with the weight of this many rows.
 _PRIOR_VARIANCE, _PRIOR_ROWS = 0.1, 5
@@ -34,12 +34,6 @@ _DOUBT = 0.75
 _BURN_IN = 0.2
 # The share of the sweeps that runs on the first of two samples.
 _FIRST_STAGE = 0.6
-
-
-def gibbs_step(
-    factors: Factors, problems: RowProblems, heats: Floats, normals: Floats, random: RandomState
-) -> None:
-    sample_rows(factors.rows, problems, heats, normals, random)
 
 
 class _Side:
@@ -111,9 +105,15 @@ class _Side:
         self.precision[np.ix_(self.free, self.free)] = np.linalg.inv(self.covariance) * noise
         scales = self.scales
         problems = RowProblems(
-            self.ratings, other.factors.rows, other.trust, self.trust / scales, self.means, self.precision
+            self.ratings,
+            other.factors.rows,
+            other.trust,
+            self.trust / scales,
+            self.means,
+            self.precision,
+            self.factors.free,
         )
-        step(self.factors, problems, np.sqrt(np.float32(noise) / scales), normals, random)
+        step(self.factors.rows, problems, np.sqrt(np.float32(noise) / scales), normals, random)
 
     def draw_trust(self, other: "_Side", noise: float, random: np.random.Generator) -> None:
         squared_errors(self.errors, self.factors.rows, self.ratings, other.factors.rows, other.trust)

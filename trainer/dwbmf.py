@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from penchant.arrays import Floats, Keys
-from trainer.bayesian import fit_bayesian, gibbs_step
+from trainer.bayesian import fit_bayesian
+from trainer.kernels.sampling import sample_rows
 from trainer.member import Member, fit_plain
 from trainer.recipe import Recipe
 from trainer.sample import Sample
@@ -44,7 +45,7 @@ def fit_member(
     """Fit one member to a draw from each of the samples (steps 1, 2 and 4 to 10). All are alike."""
     draws = [covering_draw(sample, recipe.draw, random) for sample in samples]
     if recipe.bayesian:
-        return fit_bayesian(draws, recipe, gibbs_step, random)
+        return fit_bayesian(draws, recipe, sample_rows, random)
     return [fit_plain(draw, recipe, random) for draw in draws]
 
 

@@ -6,15 +6,16 @@ loss of equation 3 is a sum over rows, so each row has a population of its own a
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from penchant.arrays import Floats
-from trainer.bayesian import RowStep, fit_bayesian, gibbs_step
+from trainer.bayesian import RowStep, fit_bayesian
 from trainer.kernels.evolution import Evolution, evolve_rows
-from trainer.kernels.random import RandomState, random_state
-from trainer.kernels.sampling import RowProblems, squared_errors
-from trainer.member import PINNED, Factors, Member, fit_plain, initial_factors, plain_member
+from trainer.kernels.random import random_state
+from trainer.kernels.sampling import RowProblems, sample_rows, squared_errors
+from trainer.member import PINNED, Member, fit_plain, initial_factors, plain_member
 from trainer.recipe import Recipe
 from trainer.sample import Sample
 
@@ -26,7 +27,7 @@ def fit_member(
 ) -> list[Member]:
     evolved = index % 2 == 1
     if recipe.bayesian:
-        return fit_bayesian(samples, recipe, _evolution_step(recipe) if evolved else gibbs_step, random)
+        return fit_bayesian(samples, recipe, _evolution_step(recipe) if evolved else sample_rows, random)
     return [(_fit_by_evolution if evolved else fit_plain)(sample, recipe, random) for sample in samples]
 
 
@@ -44,13 +45,7 @@ def shares(members: Sequence[Member]) -> Floats:
 
 def _evolution_step(recipe: Recipe) -> RowStep:
     evolution = Evolution(recipe.population, recipe.generations, float(recipe.descent), float(recipe.scatter))
-
-    def step(
-        factors: Factors, problems: RowProblems, heats: Floats, normals: Floats, random: RandomState
-    ) -> None:
-        evolve_rows(factors.rows, problems, heats, normals, random, factors.free, evolution)
-
-    return step
+    return partial(evolve_rows, evolution=evolution)
 
 
 def _fit_by_evolution(sample: Sample, recipe: Recipe, random: np.random.Generator) -> Member:
@@ -65,7 +60,10 @@ def _fit_by_evolution(sample: Sample, recipe: Recipe, random: np.random.Generato
         precision = np.diag(np.where(own.free > 0, recipe.row_penalty, PINNED).astype(np.float32))
         trust, scales = np.ones(len(other.rows), np.float32), np.ones(len(own.rows), np.float32)
         sides.append(
-            (own, RowProblems(ratings, other.rows, trust, scales, np.zeros_like(own.rows), precision))
+            (
+                own,
+                RowProblems(ratings, other.rows, trust, scales, np.zeros_like(own.rows), precision, own.free),
+            )
         )
     step, normals, state = (
         _evolution_step(recipe),
@@ -75,7 +73,7 @@ def _fit_by_evolution(sample: Sample, recipe: Recipe, random: np.random.Generato
     errors, losses = np.empty(len(users.rows), np.float32), []
     for _ in range(recipe.sweeps):
         for own, problems in sides:
-            step(own, problems, np.zeros_like(problems.scales), normals, state)
+            step(own.rows, problems, np.zeros_like(problems.scales), normals, state)
         squared_errors(errors, users.rows, by_user, items.rows, sides[0][1].trust)
         losses.append(float(errors.sum()) / len(sample))  # equation 12
     return plain_member(sample, users, items, losses, recipe.row_penalty, 0.0)

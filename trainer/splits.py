@@ -17,7 +17,7 @@ def random_part(size: int, count: int, random: np.random.Generator) -> Mask:
     return chosen
 
 
-def test_parts(data: Dataset, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
+def parts_for_testing(data: Dataset, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
     """Return the test ratings of each round. `share` is for a single round, and `folds` for k-fold."""
     random = np.random.default_rng(seed)
     if split == "k-fold":

@@ -58,7 +58,7 @@ def train(
 ) -> Trained:
     if not len(data):
         raise PenchantError("There are no ratings to train on. Import or post some first.")
-    data, progress = _without_rated_seen(data), Progress(report_progress)
+    data, progress = without_rated_seen(data), Progress(report_progress)
     choice = request.choice or (Choice(**previous.record["choice"]) if previous else Choice())
     size = Size(len(data), sum(np.count_nonzero(np.bincount(keys)) for keys in (data.users, data.items)))
     random, bayesian = np.random.default_rng(request.seed), recipe_for(choice, size, {}).bayesian
@@ -170,7 +170,7 @@ def _numbers_of(model: Model) -> list[Any]:
     return [array for array in arrays.values() if array.dtype.kind == "f"] + list(numbers.values())
 
 
-def _without_rated_seen(data: Dataset) -> Dataset:
+def without_rated_seen(data: Dataset) -> Dataset:
     """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
     if not len(data.seen.users):
         return data

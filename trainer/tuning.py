@@ -19,6 +19,8 @@ from trainer.workers import Workers
 Tuned = dict[str, object]
 Ladders = dict[str, Sequence[object]]
 
+# Past this many ratings, higher ranks are worth their cost even in a short search.
+_LARGE = 3_000_000
 _RATING_LADDERS: Ladders = {"rank": (0, 6, 14, 30), "hints": (False, True), "patience": (6, 20, 1000)}
 _LONG_RATING_LADDERS: Ladders = _RATING_LADDERS | {
     "rank": (0, 2, 6, 14, 30, 46, 62),
@@ -45,8 +47,11 @@ def tune(
     validation = workers.share(_Validation(problem, train, held_out, task))
     tuned: Tuned = {}
 
+    # Trials are short, and equally so: with more sweeps, a cheaper member would win for the wrong reason.
+    sweeps = max(min(recipe_for(choice, size, {}).sweeps * 2 // 3, 80), 2)
+
     def recipe(**changes: object) -> Recipe:
-        return recipe_for(choice, size, tuned | changes)
+        return recipe_for(choice, size, tuned | changes).but(sweeps=sweeps)
 
     def walk(ladders: Ladders, trial: Callable[..., np.ndarray], *arguments: object) -> None:
         """Try both neighbours of each setting at once, and move for as long as one is better."""
@@ -62,14 +67,14 @@ def tune(
                     if one not in losses
                 }
                 losses.update(zip(running, progress.gather(f"Tuning {name}", running.values()), strict=True))
-                best = min(range(len(options)), key=lambda at: losses[recipes[at]].sum())  # noqa: B023
+                best = min(range(len(options)), key=lambda at: losses[recipes[at]].sum())
                 if not clearly_above(losses[recipes[0]], losses[recipes[best]], 0, 0.7):
                     break
                 tuned[name] = options[best]
 
     fitting = workers.submit(_links, validation, recipe())
     links = workers.share(fitting.result())
-    ladders = _LONG_RATING_LADDERS if long else _RATING_LADDERS
+    ladders = _LONG_RATING_LADDERS if long or size.ratings > _LARGE else _RATING_LADDERS
     walk(
         ladders | ({"algorithm": ("dwbmf", "elfm-degdo")} if choice.algorithm == "auto" else {}),
         _rating_trial,
@@ -95,7 +100,6 @@ def _links(validation: _Validation, recipe: Recipe) -> Links:
 
 def _rating_model(validation: _Validation, links: Links, seed: int, recipe: Recipe) -> Model:
     """Fit one short member. ELFM-DEGDO's is the evolved one, since its other half is like DWBMF's members."""
-    recipe = recipe.but(sweeps=max(min(recipe.sweeps * 2 // 3, 60), 2))
     index = int(recipe.algorithm == "elfm-degdo")
     members = fit_member(validation.problem, [False], recipe, seed, index)
     model = assemble(

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import unwhiten, whiten
-from penchant.model.vectors import LANES, add_scaled, copy, dot, inlined, kernel, load, splat, store, total
+from penchant.model.quadratic import whiten
+from penchant.model.vectors import LANES, copy, dot, inlined, kernel, load, splat, store, total
 from trainer.kernels.random import RandomState, below, uniform
-from trainer.kernels.sampling import RowProblems, pose_row
+from trainer.kernels.sampling import RowProblems, place_row, pose_row
 
 _LEAST_F, _MOST_F = 0.1, 1.0
 _REDRAW, _GOLDEN_SECTION, _HILL_CLIMB = 0.1, 0.03, 0.07  # τ1, τ2 and τ3 of equation 11
@@ -129,14 +129,10 @@ def evolve_rows(
     heats: Floats,
     normals: Floats,
     random: RandomState,
-    free: Floats,
     evolution: Evolution,
 ) -> None:
-    """Replace each row by the best of a population around it, plus noise as in `sample_rows`.
-
-    `free` is 1 in the columns that are learned and 0 in the constant ones.
-    """
-    width = factors.shape[1]
+    """Replace each row by the best of a population around it, plus noise as in `sample_rows`."""
+    width, free = factors.shape[1], problems.free
     quadratic, weights = (
         np.empty((width + 1, width), np.float32),
         np.empty(problems.ratings.longest, np.float32),
@@ -158,5 +154,4 @@ def evolve_rows(
                 store(population, n * width + lane, load(population, lane) + noise)
         best = evolve(population, optimum, evolution.generations, random)
         copy(factors, row * width, population, best * width, width)
-        add_scaled(factors, row * width, heats[row], normals, below(random, len(normals) - width), width)
-        unwhiten(quadratic, factors, row * width)
+        place_row(quadratic, factors, problems, row, heats[row], normals, random)

@@ -23,12 +23,13 @@ class RowProblems(NamedTuple):
     scales: Floats
     means: Floats
     precision: Floats
+    free: Floats  # 1 in the columns that are learned, 0 in those that stay at the mean
 
 
 @inlined
 def pose_row(quadratic: Floats, weights: Floats, problems: RowProblems, row: int) -> None:
     """Write a row's eliminated quadratic. `weights` is scratch space."""
-    ratings, others, trust, scales, means, precision = problems
+    ratings, others, trust, scales, means, precision, _ = problems
     first, last, width = ratings.offsets[row], ratings.offsets[row + 1], others.shape[1]
     for n in range(first, last):
         weights[n - first] = scales[row] * peek(ratings.weights, n) * peek(trust, peek(ratings.others, n))
@@ -37,11 +38,34 @@ def pose_row(quadratic: Floats, weights: Floats, problems: RowProblems, row: int
     eliminate(quadratic)
 
 
+@inlined
+def place_row(
+    quadratic: Floats,
+    factors: Floats,
+    problems: RowProblems,
+    row: int,
+    heat: float,
+    normals: Floats,
+    random: RandomState,
+) -> None:
+    """Turn the whitened point in a row into factors, after adding noise from a random stretch of `normals`."""
+    width = factors.shape[1]
+    add_scaled(factors, row * width, heat, normals, below(random, len(normals) - width), width)
+    unwhiten(quadratic, factors, row * width)
+    for lane in range(0, width, LANES):
+        mean = load(problems.means, row * width + lane)
+        store(
+            factors,
+            row * width + lane,
+            mean + load(problems.free, lane) * (load(factors, row * width + lane) - mean),
+        )
+
+
 @kernel
 def sample_rows(
     factors: Floats, problems: RowProblems, heats: Floats, normals: Floats, random: RandomState
 ) -> None:
-    """Draw each row from N(A⁻¹b, heat² A⁻¹), with noise from a random stretch of `normals`."""
+    """Draw each row from N(A⁻¹b, heat² A⁻¹)."""
     width = factors.shape[1]
     quadratic, weights = (
         np.empty((width + 1, width), np.float32),
@@ -50,8 +74,7 @@ def sample_rows(
     for row in range(len(factors)):
         pose_row(quadratic, weights, problems, row)
         whiten(quadratic, factors, row * width)
-        add_scaled(factors, row * width, heats[row], normals, below(random, len(normals) - width), width)
-        unwhiten(quadratic, factors, row * width)
+        place_row(quadratic, factors, problems, row, heats[row], normals, random)
 
 
 @inlined
