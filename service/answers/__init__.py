@@ -1,0 +1,1 @@
+"""Works out what the reading routes return."""

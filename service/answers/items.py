@@ -1,0 +1,42 @@
+"""The catalogue's entries, as the routes show them."""
+
+import numpy as np
+
+from penchant import items
+from service.answers.pages import moment
+from service.catalogue.likeness import titled
+from service.live.reading import Reading
+from service.schemas.answers import Item, ItemDetails
+from service.schemas.questions import SearchOptions
+
+
+def stored(item: items.Item) -> Item:
+    return {
+        "item": item.id or "",
+        "title": item.title,
+        "categories": item.categories,
+        "group": item.group,
+        "hidden": item.hidden,
+        "attributes": item.attributes,
+        "added_at": moment(item.added_at),
+    }
+
+
+def details(reading: Reading, key: int) -> ItemDetails:
+    count, rating = 0, None
+    if edition := reading.edition:
+        count = edition.rating_count(key)
+        rating = edition.model.predict(-1, key, edition.new_items.shifts).rating
+    return {**stored(reading.catalogue.item(key)), "rating_count": count, "rating": rating}
+
+
+async def search(reading: Reading, options: SearchOptions) -> list[ItemDetails]:
+    catalogue, text = reading.catalogue, options.q.strip()
+    if text:
+        await catalogue.by_word.build()
+    keys = titled(catalogue, text) if text else np.flatnonzero(catalogue.exists).astype(np.int32)
+    if reading.edition:
+        keys = keys[np.argsort(-reading.edition.popularity(keys), kind="stable")]
+    if (named := catalogue.keys.get(options.q)) is not None:
+        keys = np.concatenate(([named], keys[keys != named]))
+    return [details(reading, key) for key in keys[options.offset : options.offset + options.limit].tolist()]

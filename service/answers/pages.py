@@ -1,0 +1,32 @@
+"""Pages of stored ratings and seen events, newest first."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from penchant.store.ratings import Entry
+from service.live.reading import Reading
+from service.problems import Problem
+from service.schemas.questions import PageOptions
+
+_CURSOR = re.compile(r"(-?[0-9]{1,17})_([0-9]{1,9})")
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+async def read_page(
+    reading: Reading, query: Callable[..., list[Entry]], key: int | None, options: PageOptions
+) -> tuple[list[Entry], str | None]:
+    """Return the lines of one user or item, and the next page's cursor if there is such a page."""
+    after = None
+    if options.cursor:
+        if not (parts := _CURSOR.fullmatch(options.cursor)):
+            raise Problem.in_field("cursor", "should be the next_cursor of the page before")
+        after = int(parts[1]), int(parts[2])
+    reading.require_database()
+    lines = [] if key is None else await reading.fetch(query, key, after, options.limit + 1)
+    page = lines[: options.limit]
+    return page, "{}_{}".format(*page[-1].cursor) if len(lines) > len(page) else None
+
+
+def moment(milliseconds: int | None) -> datetime | None:
+    return None if milliseconds is None else _EPOCH + timedelta(milliseconds=milliseconds)

@@ -1,0 +1,100 @@
+"""Lists for one person: a user, or a visitor of whom nothing is stored."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from penchant.arrays import NO_KEYS
+from penchant.dataset import History
+from penchant.model.links import MIN_SUPPORT
+from penchant.model.model import Profile
+from penchant.model.paging import fill_page
+from penchant.model.query import Query, Ranked
+from service.answers.explanations import add_reasons
+from service.answers.listing import answer, compute, described, keys_of, query_for, steps_of
+from service.live.edition import Edition
+from service.live.reading import Reading
+from service.problems import Problem
+from service.schemas.answers import ItemList, ListedItem
+from service.schemas.questions import Candidates, PersonalOptions, Visitor
+
+# One of a person's items costs a search about as much as this many predictions.
+_STEPS_AN_ITEM = 10
+
+
+async def for_user(reading: Reading, user: str, options: PersonalOptions) -> ItemList:
+    if not (edition := reading.edition):
+        return answer(reading, [], "no_model")
+    profile = edition.profile(await reading.person(user))
+    return await _best(reading, edition, profile, await _query(reading, options), options.explain)
+
+
+async def for_visitor(reading: Reading, visitor: Visitor) -> ItemList:
+    for place, one in enumerate(visitor.ratings):
+        if one.rating not in reading.scale:
+            raise Problem.off_scale(f"ratings[{place}].rating", reading.scale)
+    if not (edition := reading.edition):
+        return answer(reading, [], "no_model")
+    keys = reading.catalogue.keys
+    rated = dict(sorted({keys[one.item]: one.rating for one in visitor.ratings if one.item in keys}.items()))
+    seen = sorted({keys[item] for item in visitor.items if item in keys} - rated.keys())
+    items, values = np.array(list(rated), np.int32), np.array(list(rated.values()), np.float32)
+    profile = edition.model.fold_in(History(items, values, np.array(seen, np.int32)))
+    query = await _query(reading, visitor)
+    # Anybody may ask this, and a link that few people made would show what they rated.
+    query.min_support = MIN_SUPPORT
+    return await _best(reading, edition, profile, query, visitor.explain)
+
+
+async def among_candidates(reading: Reading, asked: Candidates) -> ItemList:
+    """Order the caller's items. Those that Penchant has never heard of come last, as they were given."""
+    if not (edition := reading.edition):
+        return answer(reading, [], "no_model")
+    model, catalogue = edition.model, reading.catalogue
+    profile = edition.profile(await reading.person(asked.user))
+    query = await _query(reading, asked)
+    candidates = dict.fromkeys(asked.items)
+    keys = np.sort(keys_of(catalogue, candidates))
+    barred = np.concatenate((profile.history.dismissed, NO_KEYS if query.include_rated else profile.met))
+    allowed = query.allowed.copy()
+    allowed[barred[barred < len(allowed)]] = False
+    keys = keys[allowed[keys]]
+    scores = model.score(profile, keys, query.rank_by, edition.new_items.shifts)
+    order = np.argsort(-scores, kind="stable")
+    ranked = fill_page(
+        lambda size: Ranked(keys[order[:size]], scores[order[:size]]),
+        replace(query, offset=0, k=query.offset + query.k),
+        model.ensemble.items,
+    )
+    items = described(reading, ranked, profile)
+    if asked.filter.admits_blank and len(keys) < len(candidates):
+        rating, floor = model.predict(profile, -1).rating, scores.min(initial=np.inf).item()
+        score = min(floor, rating if query.rank_by == "rating" else 0.0)
+        unknown = [item for item in candidates if reading.is_unheard_of(item) and item not in asked.exclude]
+        items += [{"item": item, "title": None, "score": score, "rating": rating} for item in unknown]
+    page = items[query.offset : query.offset + query.k]
+    return await _finished(reading, edition, profile, page, asked.explain)
+
+
+async def _query(reading: Reading, options: PersonalOptions) -> Query:
+    query = await query_for(reading.catalogue, options)
+    query.rank_by, query.include_rated = options.rank_by, options.include_rated
+    return query
+
+
+async def _best(
+    reading: Reading, edition: Edition, profile: Profile, query: Query, explain: bool
+) -> ItemList:
+    steps = steps_of(query) + _STEPS_AN_ITEM * len(profile.history.items)
+    ranked = await compute(steps, edition.model.recommend, profile, query, edition.new_items.shifts)
+    return await _finished(reading, edition, profile, described(reading, ranked, profile), explain)
+
+
+async def _finished(
+    reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem], explain: bool
+) -> ItemList:
+    if explain:
+        await add_reasons(reading, edition, profile, items)
+    return answer(
+        reading, items, "personal" if profile.has_factors or len(profile.history.seen) else "popular"
+    )

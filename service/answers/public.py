@@ -1,0 +1,116 @@
+"""Lists that involve no user: popular, latest and similar items."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from penchant.arrays import NO_KEYS, Keys, Mask
+from penchant.model.paging import fill_page
+from penchant.model.query import Query, Ranked
+from service.answers.listing import answer, compute, described, query_for, steps_of
+from service.catalogue.entries import BLANK
+from service.catalogue.likeness import Likeness
+from service.live.edition import Edition
+from service.live.reading import Reading
+from service.schemas.answers import ItemList, ListSource
+from service.schemas.questions import ListOptions, PopularOptions
+
+# Returns up to so many of the best items within a mask, with scores that are not negative.
+Tier: TypeAlias = Callable[[int, Mask], Ranked]
+
+
+async def popular(reading: Reading, options: PopularOptions) -> ItemList:
+    trend = await reading.trend(options.days) if options.days else None
+    tiers: dict[ListSource, Tier] = {"recent": partial(_best_of, trend)} if trend else {}
+    return await _from_tiers(reading, await query_for(reading.catalogue, options), tiers)
+
+
+async def latest(reading: Reading, options: ListOptions) -> ItemList:
+    query = await query_for(reading.catalogue, options)
+    order, added_at = reading.catalogue.newest_first(), reading.catalogue.added_at
+
+    def find(size: int) -> Ranked:
+        items = order[_first_allowed(order, size, query.allowed)]
+        return Ranked(items, added_at[items] / 1000)
+
+    return answer(reading, described(reading, await _page(reading, find, query)), "latest")
+
+
+async def similar(reading: Reading, item: str, options: ListOptions) -> ItemList:
+    catalogue, edition = reading.catalogue, reading.edition
+    key = catalogue.keys.get(item)
+    if is_described := key is not None and catalogue.entries[key] != BLANK:
+        await catalogue.by_word.build()
+        await catalogue.by_category.build()
+    query = await query_for(catalogue, options)
+    tiers: dict[ListSource, Tier] = {}
+    if key is not None:
+        query.allowed = query.allowed.copy()
+        query.allowed[key] = False
+        if edition:
+            tiers["co_rating"] = partial(_best_of, edition.model.similar(key))
+        if is_described:
+            tiers["content"] = partial(_most_alike, Likeness(catalogue, key), edition)
+    return await _from_tiers(reading, query, tiers)
+
+
+async def _from_tiers(reading: Reading, query: Query, tiers: dict[ListSource, Tier]) -> ItemList:
+    """Fill a list from each tier in turn, and last from the popular items.
+
+    A score's whole part counts the tiers below its own, so that scores fall all along the list.
+    """
+    if reading.edition:
+        tiers["popular"] = partial(_most_popular, reading.edition)
+
+    def find(size: int) -> Ranked:
+        allowed, items, scores = query.allowed, NO_KEYS, np.empty(0)
+        for level, tier in zip(reversed(range(len(tiers))), tiers.values(), strict=True):
+            found = tier(size - len(items), allowed)
+            items = np.concatenate((items, found.items))
+            scores = np.concatenate((scores, level + found.scores / (1 + found.scores)))
+            if len(items) == size:
+                break
+            if len(found.items):
+                allowed = allowed.copy()
+                allowed[found.items] = False
+        return Ranked(items, scores)
+
+    listed, sources = described(reading, await _page(reading, find, query)), list(reversed(tiers))
+    for one in listed:
+        one["source"] = sources[int(one["score"])]
+    if_empty: ListSource = "popular" if reading.edition else "no_model"
+    return answer(reading, listed, listed[0]["source"] if listed else if_empty)
+
+
+async def _page(reading: Reading, find: Callable[[int], Ranked], query: Query) -> Ranked:
+    factors = reading.edition and reading.edition.model.ensemble.items
+    return await compute(steps_of(query), fill_page, find, query, factors)
+
+
+def _most_popular(edition: Edition, size: int, allowed: Mask) -> Ranked:
+    return edition.model.recommend(edition.stranger, Query(size, allowed), edition.new_items.shifts)
+
+
+def _most_alike(likeness: Likeness, edition: Edition | None, size: int, allowed: Mask) -> Ranked:
+    items, scores = likeness.within(allowed)
+    order = np.lexsort((-edition.popularity(items), -scores) if edition else (-scores,))[:size]
+    return Ranked(items[order], scores[order])
+
+
+def _best_of(ranked: Ranked, size: int, allowed: Mask) -> Ranked:
+    places = _first_allowed(ranked.items, size, allowed)
+    return Ranked(ranked.items[places], ranked.scores[places])
+
+
+def _first_allowed(order: Keys, size: int, allowed: Mask) -> np.ndarray:
+    """Return the places of the first allowed items, looking no further into a long order than needed."""
+    reach = 4 * size
+    while True:
+        head = order[:reach]
+        passes = allowed.take(head, mode="clip") & (head < len(allowed)) if len(allowed) else allowed
+        places = passes.nonzero()[0]
+        if len(places) >= size or reach >= len(order):
+            return places[:size]
+        reach *= 8

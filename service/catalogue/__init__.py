@@ -1,0 +1,1 @@
+"""The items in memory: what each is, and which pass a filter."""

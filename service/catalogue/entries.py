@@ -1,0 +1,43 @@
+"""What the catalogue says of one item."""
+
+import re
+import unicodedata
+from typing import Any, NamedTuple
+
+import orjson
+
+# A number as JSON writes it, so that the code "007" is not the number 7.
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_WORD = re.compile(r"[^\W_]+")
+
+
+class Entry(NamedTuple):
+    title: str | None = None
+    categories: tuple[str, ...] = ()
+    group: str | None = None
+    # As JSON, which takes a fraction of a dictionary's memory.
+    packed_attributes: str | None = None
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return orjson.loads(self.packed_attributes) if self.packed_attributes else {}
+
+
+BLANK = Entry()
+
+
+def words_in(text: str | None) -> list[str]:
+    """Split text into words, without case or accents."""
+    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()) if text else []
+
+
+def number_in(value: object) -> float | None:
+    """Return the number that a value is or spells."""
+    if type(value) in (int, float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
+        return float(value)  # type: ignore[arg-type]
+    return None
+
+
+def text_of(value: str | bool) -> str:
+    return value if isinstance(value, str) else str(value).lower()

@@ -1,0 +1,51 @@
+"""Finding items by the words of their titles, and by their likeness to another item."""
+
+import math
+
+import numpy as np
+
+from penchant.arrays import NO_KEYS, Keys, Mask
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.entries import words_in
+
+# An item's rarest terms give about this many candidates, and its commoner ones only add to their scores.
+_CANDIDATES = 1_000
+_TERMS = 16
+
+
+class Likeness:
+    """Likeness to one item: the share of its title's words and its categories, rare ones counting most."""
+
+    def __init__(self, catalogue: Catalogue, item: int) -> None:
+        entry = catalogue.entries[item]
+        terms = [catalogue.by_word.holders(word) for word in dict.fromkeys(words_in(entry.title))]
+        terms += [catalogue.by_category.holders(category) for category in entry.categories]
+        self._terms = sorted((holders for holders in terms if len(holders) > 1), key=len)[:_TERMS]
+        self._weights = [math.log(1 + len(catalogue) / len(holders)) for holders in self._terms]
+
+    def within(self, allowed: Mask) -> tuple[Keys, np.ndarray]:
+        gathered, room = [NO_KEYS], _CANDIDATES
+        for holders in self._terms:
+            if room > 0:
+                gathered.append(holders[allowed[holders]][:_CANDIDATES])
+                room -= len(gathered[-1])
+        candidates = np.unique(np.concatenate(gathered), return_index=True)[0]
+        scores = np.zeros(len(candidates))
+        for holders, weight in zip(self._terms, self._weights, strict=True):
+            scores += (holders.take(holders.searchsorted(candidates), mode="clip") == candidates) * weight
+        return candidates, scores / (sum(self._weights) or 1)
+
+
+def titled(catalogue: Catalogue, text: str) -> Keys:
+    """Return the items whose titles have every word of the text. Its last word may be unfinished."""
+    words = words_in(text)
+    if not words:
+        return NO_KEYS
+    found = np.zeros(len(catalogue), np.bool_)
+    for word in catalogue.by_word.tokens():
+        if word.startswith(words[-1]):
+            found[catalogue.by_word.holders(word)] = True
+    keys = np.flatnonzero(found).astype(np.int32)
+    for word in words[:-1]:
+        keys = np.intersect1d(keys, catalogue.by_word.holders(word), assume_unique=True)
+    return keys

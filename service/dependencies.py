@@ -1,0 +1,23 @@
+"""What endpoints are handed."""
+
+from typing import Annotated, TypeAlias
+
+from fastapi import Depends, Request
+
+from service.live.commits import Commits
+from service.live.reading import Reading
+from service.live.view import LiveView
+
+
+async def _reading(request: Request) -> Reading:
+    view: LiveView = request.app.state.view
+    return Reading(view, await view.poller.catch_up())
+
+
+async def _commits(request: Request) -> Commits:
+    return request.app.state.commits  # type: ignore[no-any-return]
+
+
+# The data and the model, with every write that was acknowledged before the request.
+Fresh: TypeAlias = Annotated[Reading, Depends(_reading)]
+Writer: TypeAlias = Annotated[Commits, Depends(_commits)]

@@ -1,0 +1,63 @@
+"""Every user's list, as `GET /recommend/{user}` would give it."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, repeat
+from typing import TypeAlias
+
+from penchant.errors import PenchantError
+from penchant.model.query import Query, RankBy
+from penchant.settings import Settings
+from penchant.snapshots.archive import Archive
+from penchant.store.database import Store
+from penchant.store.opening import open_store
+from penchant.store.ratings import histories
+from penchant.store.roster import user_ids
+from service.live.edition import Edition
+from service.live.loading import load_edition
+from service.live.replica import Replica
+
+# The user, the rank from 1, the item, its score and its predicted rating.
+Row: TypeAlias = tuple[str, int, str | None, float, float]
+_ROWS_A_TASK = 5_000
+
+
+def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row]:
+    """Load the model, or fail, and return the rows in the order of the users' arrival."""
+    with open_store(settings) as store:
+        edition = load_edition(store, Archive(settings))
+        replica = Replica.read(store)
+        if edition is None:
+            raise PenchantError("There is no model yet. Run `penchant train`.")
+        replica.serve(edition, replica.evidence_for(edition, store))
+    return _rows(settings, replica, edition, Query(k, replica.catalogue.visible, rank_by=rank_by))
+
+
+def _rows(settings: Settings, replica: Replica, edition: Edition, query: Query) -> Iterator[Row]:
+    step, total, threads = max(_ROWS_A_TASK // query.k, 1), replica.state.user_count, settings.threads or 1
+    running: deque[Future[list[Row]]] = deque()
+    with open_store(settings) as store, ThreadPoolExecutor(threads) as pool:
+        for first in range(0, total, step):
+            running.append(
+                pool.submit(_lists, store, replica, edition, query, first, min(step, total - first))
+            )
+            if len(running) > 2 * threads:
+                yield from running.popleft().result()
+        for task in running:
+            yield from task.result()
+
+
+def _lists(
+    store: Store, replica: Replica, edition: Edition, query: Query, first: int, size: int
+) -> list[Row]:
+    model, shifts, ids = edition.model, edition.new_items.shifts, replica.catalogue.ids
+    users = user_ids(store, first, size)
+    changed = histories(store, [key for key, _ in users if edition.recall(replica.users, key) is None])
+    rows: list[Row] = []
+    for key, user in users:
+        profile = model.fold_in(changed[key]) if key in changed else model.profile(key)
+        items, scores = model.recommend(profile, query, shifts)
+        ratings = model.predict_many(profile, items, shifts)[:, 0].tolist()
+        rows += zip(repeat(user), count(1), [ids[item] for item in items.tolist()], scores.tolist(), ratings)
+    return rows

@@ -1,0 +1,78 @@
+"""One version of the model, with what the worker has worked out on top of it."""
+
+from collections import OrderedDict
+
+from penchant.arrays import Keys
+from penchant.model.model import Model, Profile
+from penchant.store.directory import Directory
+from service.live.new_items import NewItems
+
+_CACHE_BYTES = 32 << 20
+# What Python's objects add to the arrays of one profile.
+_OVERHEAD_BYTES = 1_500
+
+
+class Edition:
+    def __init__(self, model: Model, version: int, revision: int) -> None:
+        self.model = model
+        self.version = version
+        # The model has seen every change up to this one.
+        self.revision = revision
+        self.stranger = model.profile(-1)
+        self.new_items = NewItems(model)
+        self.folded_in = ProfileCache(_CACHE_BYTES)
+
+    def recall(self, users: Directory, user: int | None) -> Profile | int | None:
+        """Return the user's key if the model is up to date on them, else their profile if one is at hand."""
+        if user is None:
+            return -1
+        revision = users.revision(user)
+        return user if revision <= self.revision else self.folded_in.get(user, revision)
+
+    def profile(self, user: Profile | int) -> Profile:
+        return user if isinstance(user, Profile) else self.model.profile(user)
+
+    def popularity(self, items: Keys) -> Keys:
+        """Return each item's number of ratings at training."""
+        counts = self.model.item_counts
+        return counts.take(items, mode="clip") * (items < len(counts))
+
+    def knows_user(self, user: Profile | int) -> bool:
+        if isinstance(user, Profile):
+            return user.has_factors
+        counts = self.model.user_counts
+        return 0 <= user < len(counts) and counts.item(user) > 0
+
+    def rating_count(self, item: int) -> int:
+        """Return how many ratings the item's predictions rest on."""
+        counts = self.model.item_counts
+        return (counts.item(item) if 0 <= item < len(counts) else 0) or self.new_items.rating_count(item)
+
+
+class ProfileCache:
+    """The profiles that were used last, each with the revision of the user that it is at least as new as."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._profiles: OrderedDict[int, tuple[int, Profile]] = OrderedDict()
+
+    def get(self, user: int, revision: int) -> Profile | None:
+        found = self._profiles.get(user)
+        if found is None or found[0] < revision:
+            return None
+        self._profiles.move_to_end(user)
+        return found[1]
+
+    def put(self, user: int, revision: int, profile: Profile) -> None:
+        if replaced := self._profiles.pop(user, None):
+            self._room += _size_of(replaced[1])
+        self._profiles[user] = revision, profile
+        self._room -= _size_of(profile)
+        while self._room < 0:
+            self._room += _size_of(self._profiles.popitem(last=False)[1][1])
+
+
+def _size_of(profile: Profile) -> int:
+    history = profile.history
+    events = len(history.items) + len(history.seen) + len(history.dismissed)
+    return _OVERHEAD_BYTES + profile.side.factors.nbytes + 8 * events

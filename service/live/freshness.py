@@ -1,0 +1,86 @@
+"""Makes a read reflect every acknowledged write, without a query for each read.
+
+A write is acknowledged no sooner than LAG after its commit. So any poll that began at most LAG
+before a read arrived has seen that write, whichever worker or replica took it.
+"""
+
+import asyncio
+import logging
+import threading
+from collections.abc import Callable
+from time import monotonic
+
+from penchant.store.database import Unavailable
+
+# Every worker on one database has to use the same value.
+LAG = 0.005
+# After this long a poll counts as hung, and reads go on without it.
+PATIENCE = 2.0
+# Polls run ahead of the reads until there has been none for this long, and from then on this far apart.
+_IDLE = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class Poller:
+    """Calls `poll` on a thread, as often as the reads need it."""
+
+    def __init__(self, poll: Callable[[], None]) -> None:
+        self._poll = poll
+        self._loop = asyncio.get_running_loop()
+        self._waiters: list[asyncio.Future[None]] = []
+        self._demand = threading.Event()
+        self._asked_at = self._fresh_as_of = -float("inf")
+        self._running_since: float | None = None
+        self._has_failed = self._is_stopped = False
+        self._thread = threading.Thread(target=self._run, name="poller", daemon=True)
+
+    @property
+    def is_cut_off(self) -> bool:
+        since = self._running_since
+        return self._has_failed or (since is not None and monotonic() - since >= PATIENCE)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    async def stop(self) -> None:
+        self._is_stopped = True
+        self._demand.set()
+        await asyncio.to_thread(self._thread.join, PATIENCE)
+
+    async def catch_up(self) -> bool:
+        """Wait until every acknowledged write is applied. Return False if the database does not answer."""
+        arrived = self._asked_at = monotonic()
+        while self._fresh_as_of < arrived - LAG:
+            if self.is_cut_off:
+                return False
+            waiter = self._loop.create_future()
+            self._waiters.append(waiter)
+            self._demand.set()
+            await asyncio.wait([waiter], timeout=PATIENCE / 4)
+        return True
+
+    def _run(self) -> None:
+        while not self._is_stopped:
+            self._demand.clear()
+            began = self._running_since = monotonic()
+            try:
+                self._poll()
+            except Exception as error:
+                if not self._has_failed:
+                    logger.warning("Reads are stale: %s", error, exc_info=not isinstance(error, Unavailable))
+                self._has_failed = True
+            else:
+                if self._has_failed:
+                    logger.info("Reads are fresh again.")
+                self._fresh_as_of, self._has_failed = began, False
+            self._running_since = None
+            if self._waiters:
+                self._loop.call_soon_threadsafe(self._wake)
+            is_busy = began - self._asked_at < _IDLE and not self._has_failed
+            self._demand.wait(LAG / 2 if is_busy else _IDLE)
+
+    def _wake(self) -> None:
+        waiters, self._waiters = self._waiters, []
+        for waiter in waiters:
+            waiter.set_result(None)

@@ -1,0 +1,112 @@
+"""Keeps a worker's replica in step with the database and the active snapshot."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
+from typing import Any
+
+from penchant.model.model import Profile
+from penchant.snapshots.archive import Archive
+from penchant.store import feed
+from penchant.store.database import Store, Unavailable
+from penchant.store.ratings import histories
+from service.live.edition import Edition
+from service.live.freshness import Poller
+from service.live.loading import Loader
+from service.live.replica import Replica
+from service.live.trends import Trends
+
+# How long reads wait for a snapshot that somebody expects to see at once.
+_SWAP_PATIENCE = 1.0
+# Polls this far apart mean that nobody is reading.
+_QUIET = 0.1
+
+logger = logging.getLogger(__name__)
+
+
+class LiveView:
+    """Other threads read the database. The replica changes only on the event loop, between requests."""
+
+    def __init__(self, store: Store, archive: Archive) -> None:
+        self.store = store
+        self.replica = Replica.read(store)
+        self.poller = Poller(self._poll)
+        self.trends = Trends(store)
+        self._loop = asyncio.get_running_loop()
+        self._loader = Loader(store, archive)
+        self._folders = ThreadPoolExecutor(2, "fold-in")
+        self._polled_at = 0.0
+
+    @property
+    def version(self) -> int | None:
+        return self.replica.edition.version if self.replica.edition else None
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether a model serves, if there is one to serve."""
+        return self.replica.edition is not None or not self._loader.is_behind(self.replica.state)
+
+    async def start(self) -> None:
+        await asyncio.to_thread(self._follow_pointer, None)
+        self.poller.start()
+
+    async def stop(self) -> None:
+        await self.poller.stop()
+        self._loader.close()
+        self._folders.shutdown(wait=False)
+
+    def require_database(self) -> None:
+        if self.poller.is_cut_off:
+            raise Unavailable("The database is not available.")
+
+    def fold_in(self, edition: Edition, users: Collection[int]) -> asyncio.Future[dict[int, Profile]]:
+        """Read the users' histories as they are now, and fit their profiles."""
+
+        def fit() -> dict[int, Profile]:
+            # The database may have gone while this waited for a thread.
+            self.require_database()
+            return {user: edition.model.fold_in(one) for user, one in histories(self.store, users).items()}
+
+        return self._loop.run_in_executor(self._folders, fit)
+
+    def peek(self, user: str, item: str) -> float | None:
+        """Return what `/predict` would, if that needs no database."""
+        replica, edition = self.replica, self.replica.edition
+        if edition is None or (known := edition.recall(replica.users, replica.users.key(user))) is None:
+            return None
+        key = replica.catalogue.keys.get(item, -1)
+        return edition.model.predict(known, key, edition.new_items.shifts).rating
+
+    def _poll(self) -> None:
+        was_quiet, self._polled_at = monotonic() - self._polled_at > _QUIET, monotonic()
+        self._pull()
+        # A rollback or a command's training shows in the very next read. Busy readers are not held up.
+        is_awaited = was_quiet or self.replica.state.pinned or self.replica.edition is None
+        self._follow_pointer(_SWAP_PATIENCE if is_awaited else 0)
+
+    def _pull(self) -> None:
+        replica = self.replica
+        changes = feed.poll(self.store, replica.state)
+        if changes and changes.from_scratch:
+            self.replica, self.trends = Replica(changes), Trends(self.store)
+        elif changes:
+            evidence = replica.edition and replica.edition.new_items.gather(self.store, changes.touched_items)
+            self._on_loop(replica.apply, changes, evidence)
+
+    def _follow_pointer(self, patience: float | None) -> None:
+        replica = self.replica
+        if edition := self._loader.follow(replica.state, patience):
+            # The snapshot may be newer than the last poll, and hold keys that the replica lacks.
+            self._pull()
+            if self.replica is replica and replica.state.active_version is not None:
+                self._on_loop(replica.serve, edition, replica.evidence_for(edition, self.store))
+                logger.info("Serving model version %d.", edition.version)
+            self._loader.confirm()
+
+    def _on_loop(self, change: Callable[..., None], *arguments: Any) -> None:
+        async def apply() -> None:
+            change(*arguments)
+
+        asyncio.run_coroutine_threadsafe(apply(), self._loop).result()

@@ -1,0 +1,1 @@
+"""The data API, a router for each resource."""

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from penchant.store.keys import Right
+from service.answers import explanations, predictions
+from service.dependencies import Fresh
+from service.routing import Router, needs
+from service.schemas.answers import Explanation, Prediction, Predictions
+from service.schemas.fields import TextId
+from service.schemas.questions import ExplainOptions, Pairs
+
+router = Router(tags=["predictions"])
+
+
+@router.get("/predict/{user}/{item}", **needs(Right.read))
+async def predict(user: TextId, item: TextId, reading: Fresh) -> Prediction:
+    """The rating that the user would give the item. For unknown ids, `source` names the fallback."""
+    return predictions.predict_one(reading, user, await reading.person(user), item)
+
+
+@router.post("/predict", **needs(Right.read))
+async def predict_pairs(body: Pairs, reading: Fresh) -> Predictions:
+    """Many predictions from one version of the model, in the order of the pairs."""
+    return await predictions.predict_pairs(reading, body.pairs)
+
+
+@router.get("/explain/{user}/{item}", **needs(Right.read))
+async def explain(
+    user: TextId, item: TextId, options: Annotated[ExplainOptions, Query()], reading: Fresh
+) -> Explanation:
+    """The user's own items that move this answer most, and each member's prediction and weight."""
+    return await explanations.explain(reading, user, item, options.limit)

@@ -1,0 +1,47 @@
+from fastapi import Request
+
+from penchant.store.events import Counts, Deletion, Rating, Seen
+from penchant.store.keys import Right
+from service.dependencies import Writer
+from service.problems import Problem
+from service.routing import Router, needs
+from service.schemas.answers import Deleted, Receipt
+from service.schemas.fields import TextId
+from service.schemas.writes import Batch, NewRating, NewSeen, Retraction, rows_of
+
+router = Router(tags=["ratings"])
+
+
+@router.post("/ratings", **needs(Right.write))
+async def rate(body: NewRating | Batch[NewRating], writer: Writer, request: Request) -> Receipt:
+    """Store one rating or an array of them, all or none. The next read on any worker reflects them."""
+    ratings = [Rating(row.user, row.item, row.rating, row.rated_at) for row in rows_of(body)]
+    for observe in request.app.state.rating_observers:
+        observe(ratings)
+    outcome = await writer.write(ratings)
+    if not isinstance(outcome, Counts):
+        field = f"[{outcome.position}].rating" if isinstance(body, list) else "rating"
+        raise Problem.off_scale(field, outcome.scale)
+    return {"accepted": outcome.accepted, "ignored": outcome.ignored}
+
+
+@router.post("/seen", **needs(Right.write))
+async def mark_seen(body: NewSeen | Batch[NewSeen], writer: Writer) -> Receipt:
+    """Store what a user bought, read or dismissed without rating it. The item leaves their lists."""
+    counts = await writer.write(
+        [Seen(row.user, row.item, row.dismissed, row.seen_at) for row in rows_of(body)]
+    )
+    return {"accepted": counts.accepted, "ignored": counts.ignored}
+
+
+@router.delete("/ratings/{user}/{item}", **needs(Right.write))
+async def delete_rating(user: TextId, item: TextId, writer: Writer) -> Deleted:
+    """Take back the user's rating of the item, and the mark that they saw it."""
+    return {"deleted": (await writer.write([Deletion(user, item)])).accepted}
+
+
+@router.post("/ratings/delete", **needs(Right.write))
+async def delete_ratings(body: Batch[Retraction], writer: Writer) -> Deleted:
+    """Take back many ratings and seen marks, all or none."""
+    counts = await writer.write([Deletion(row.user, row.item, row.deleted_at) for row in body])
+    return {"deleted": counts.accepted}

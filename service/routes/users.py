@@ -1,0 +1,46 @@
+from typing import Annotated
+
+from fastapi import Query
+
+from penchant.store import erasure, ratings
+from penchant.store.keys import Right
+from service.answers.pages import moment, read_page
+from service.dependencies import Fresh, Writer
+from service.routing import Router, needs
+from service.schemas.answers import Deleted, SeenItem, SeenItems, UserRating, UserRatings
+from service.schemas.fields import TextId
+from service.schemas.questions import PageOptions
+
+router = Router(tags=["users"])
+
+
+@router.get("/users/{user}/ratings", **needs(Right.read))
+async def list_user_ratings(
+    user: TextId, options: Annotated[PageOptions, Query()], reading: Fresh
+) -> UserRatings:
+    """The user's ratings, newest first. An unknown user has none."""
+    lines, cursor = await read_page(reading, ratings.user_ratings, reading.users.key(user), options)
+    title = reading.catalogue.title
+    page: list[UserRating] = [
+        {"item": id, "title": title(key), "rating": value, "rated_at": moment(at)}
+        for key, id, value, at in lines
+    ]
+    return {"user": user, "ratings": page, "next_cursor": cursor}
+
+
+@router.get("/users/{user}/seen", **needs(Right.read))
+async def list_user_seen(user: TextId, options: Annotated[PageOptions, Query()], reading: Fresh) -> SeenItems:
+    """What the user saw or dismissed, newest first."""
+    lines, cursor = await read_page(reading, ratings.user_seen, reading.users.key(user), options)
+    title = reading.catalogue.title
+    page: list[SeenItem] = [
+        {"item": id, "title": title(key), "dismissed": bool(value), "seen_at": moment(at)}
+        for key, id, value, at in lines
+    ]
+    return {"user": user, "seen": page, "next_cursor": cursor}
+
+
+@router.delete("/users/{user}", **needs(Right.write))
+async def erase_user(user: TextId, writer: Writer) -> Deleted:
+    """Erase the user's id, ratings and seen events. It holds at once, and after a rollback."""
+    return {"deleted": await writer.alone(erasure.erase_users, [user])}

@@ -1,0 +1,91 @@
+"""What the writing routes take."""
+
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from penchant import items
+from penchant.attributes import check_attribute
+from service import limits
+from service.schemas.fields import Closed, Id, Stars, TextId, Time
+
+Row = TypeVar("Row")
+Batch: TypeAlias = Annotated[list[Row], Field(max_length=limits.BATCH)]
+
+
+def rows_of(body: Row | list[Row]) -> list[Row]:
+    return body if isinstance(body, list) else [body]
+
+
+def _example(**fields: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})
+
+
+class NewRating(Closed):
+    model_config = _example(user="ann", item="dune", rating=4.5)
+
+    user: Id
+    item: Id
+    rating: Stars
+    rated_at: Time | None = None
+
+
+class NewSeen(Closed):
+    model_config = _example(user="ann", item="heat")
+
+    user: Id
+    item: Id
+    dismissed: bool = Field(False, description="Not interested: the item says nothing of the user's taste.")
+    seen_at: Time | None = None
+
+
+class Retraction(Closed):
+    model_config = _example(user="ann", item="dune")
+
+    user: Id
+    item: Id
+    deleted_at: Time | None = None
+
+
+class ItemName(Closed):
+    model_config = _example(item="dune")
+
+    item: Id
+
+
+def _storable(title: str) -> str:
+    if "\0" in title:
+        raise ValueError("should not hold U+0000")
+    return title
+
+
+_SCALAR = {"type": ["string", "number", "boolean"]}
+Attribute: TypeAlias = Annotated[
+    Any,
+    PlainValidator(check_attribute),
+    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}, {"type": "null"}]}),
+]
+Title: TypeAlias = Annotated[str, Field(max_length=items.MAX_TITLE_LENGTH), AfterValidator(_storable)]
+
+
+class ItemFields(Closed):
+    model_config = _example(title="Dune", categories=["sf"], group="dune", attributes={"price": 9.5})
+
+    title: Title | None = None
+    categories: list[Id] = Field([], max_length=items.MAX_CATEGORIES)
+    group: Id | None = Field(None, description="Editions or variants of one thing share a group.")
+    hidden: bool = Field(False, description="In no list. It stays as it is unless given.")
+    attributes: dict[TextId, Attribute] = Field({}, max_length=items.MAX_ATTRIBUTES)
+    added_at: Time = Field(0, description="The order of `/latest`. By default, when the item first came up.")
+
+    def edit(self, item: str, replace: bool) -> items.Edit:
+        given: Any = {name: getattr(self, name) for name in self.model_fields_set - {"item"}}
+        if "categories" in given:
+            given["categories"] = list(dict.fromkeys(self.categories))
+        return items.Edit(item, given, replace)
+
+
+class NamedItemFields(ItemFields):
+    model_config = _example(item="dune", title="Dune", categories=["sf"])
+
+    item: Id
