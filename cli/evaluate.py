@@ -61,9 +61,7 @@ def evaluate(
     if as_json:
         print(json.dumps({"split": split, "ratings": len(data), "mean": figures, "rounds": rounds}, indent=2))
         return
-    print(
-        f"{len(data):,} ratings, {split} split, {int(parts[0].sum()):,} held out in each of {len(parts)} round(s)"
-    )
+    print(f"Held out {int(parts[0].sum()):,} of {len(data):,} ratings. Split: {split}. Rounds: {len(parts)}.")
     rows = [
         [name, *(f"{one[key]:.4f}" if key in one else "" for key in _HEADINGS)]
         for name, one in figures.items()

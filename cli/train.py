@@ -92,11 +92,6 @@ def _publish(request: "Request") -> None:
     )
     print("Settings:", ", ".join(f"{name}={record['settings'][name]}" for name in shown))
     if metrics := record["metrics"]:
-        model = metrics["model"]
-        print(
-            f"Held-out RMSE: {model['rmse']:.4f} (user and item averages give {metrics['biases']['rmse']:.4f})"
-        )
-        if "ndcg" in model:
-            print(
-                f"Held-out NDCG@10: {model['ndcg']:.4f} (bestsellers give {metrics['popularity']['ndcg']:.4f})"
-            )
+        for label, key, rival in (("RMSE", "rmse", "biases"), ("NDCG@10", "ndcg", "popularity")):
+            if key in metrics["model"]:
+                print(f"Held-out {label}: {metrics['model'][key]:.4f} ({rival}: {metrics[rival][key]:.4f})")

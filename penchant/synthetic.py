@@ -40,7 +40,7 @@ def generate(users: int, items: int, ratings: int, genres: int = 8, seed: int = 
         genre = np.where(random.random(count) < 0.7, favourite, random.integers(genres, size=count))
         # A rank within the genre, with a chance that falls as 1 / (rank + 5).
         rank = (5 * (1 + items / genres / 5) ** random.random(count) - 5).astype(np.int64)
-        return who * items + (rank * genres + genre) % items
+        return np.asarray(who * items + (rank * genres + genre) % items)
 
     pairs = np.empty(0, np.int64)
     while (missing := ratings - len(pairs)) > 0:

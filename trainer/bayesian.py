@@ -53,7 +53,7 @@ class _Side:
     def attach(self, ratings: Grouped) -> None:
         """Take up a sample, and work out the prior means that the hints give under it."""
         self.ratings, self.sizes = ratings, ratings.sizes.astype(np.float32)
-        self.shares = 1 / np.sqrt(np.maximum(self.sizes, 1))
+        self.shares = np.maximum(self.sizes, 1) ** np.float32(-0.5)
         self.design = np.stack([np.ones_like(self.sizes), np.log1p(self.sizes)], axis=1)
         np.matmul(self.design, self.trend, out=self.means)
         add_hints(self.means, ratings, self.shares, self.hints)
@@ -122,7 +122,7 @@ class _Side:
             residuals = np.subtract(self.factors.rows, self.means, out=self.residuals)
             evidence += len(self.free)
             surprise += np.einsum("nk,nk->n", residuals @ self.precision, residuals) / np.float32(noise)
-        self.trust = 2 * random.standard_gamma(evidence / 2, dtype=np.float32) / surprise
+        self.trust[:] = 2 * random.standard_gamma(evidence / 2, dtype=np.float32) / surprise
 
 
 class _Average:

@@ -49,34 +49,32 @@ def fit_links(data: Dataset, recipe: Recipe) -> Links:
     in_order = np.repeat(np.arange(data.item_count, dtype=np.int32), counts)
     by_user = group(by_place.others, data.user_count, in_order, by_place.values, by_place.weights)
 
-    head = min(recipe.head, np.count_nonzero(counts))
+    head = min(recipe.head, int(np.count_nonzero(counts)))
     gram, support = head_gram(by_user, by_place, head)
     gram[np.diag_indices(head)] += recipe.link_penalty
     keep = min(recipe.links, head - 1)
-    of_head = head_links(_invert(gram), support, keep) if keep else (order[:0], gram[:0], support[:0])
+    head_targets, head_weights, head_support = head_links(_invert(gram), support, keep)
     room = np.clip((counts - 1) * _LINKS_A_PERSON, 0, recipe.links)
-    sizes, targets, weights, people = tail_links(by_user, by_place, head, room, float(recipe.link_penalty))
-    of_tail = targets, weights * np.float32(recipe.tail), people
+    sizes, targets, weights, support = tail_links(by_user, by_place, head, room, float(recipe.link_penalty))
+    shares = counts / np.count_nonzero(activity)
     return Links(
         order,
         places,
-        base_chances(counts / np.count_nonzero(activity), recipe),
-        np.concatenate([[0], np.cumsum(np.concatenate([np.full(head, keep), sizes]))]),
-        *(np.concatenate([first.ravel(), second]) for first, second in zip(of_head, of_tail, strict=True)),
-        threshold,
-        float(recipe.disliked),
-        float(recipe.pickiness),
+        base=np.maximum(recipe.popularity * shares, UNMET).astype(np.float32),
+        offsets=np.concatenate([[0], np.full(head, keep), sizes]).cumsum(),
+        targets=np.append(head_targets, targets),
+        weights=np.append(head_weights, weights * np.float32(recipe.tail)),
+        support=np.append(head_support, support),
+        liked_from=threshold,
+        disliked=float(recipe.disliked),
+        pickiness=float(recipe.pickiness),
     )
-
-
-def base_chances(shares: np.ndarray, recipe: Recipe) -> Floats:
-    return np.maximum(recipe.popularity * shares, UNMET).astype(np.float32)
 
 
 def _invert(matrix: Floats) -> Floats:
     """Invert a positive definite matrix by blocks. LAPACK's wrappers would hold the GIL meanwhile."""
     if len(matrix) <= 64:
-        return np.linalg.inv(matrix)
+        return np.linalg.inv(matrix).astype(np.float32)
     half = len(matrix) // 32 * 16
     first = _invert(matrix[:half, :half])
     solved = first @ matrix[:half, half:]

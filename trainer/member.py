@@ -56,7 +56,7 @@ def initial_factors(sample: Sample, recipe: Recipe, random: np.random.Generator)
     for side, count in enumerate((len(sample.user_keys), len(sample.item_keys))):
         rows = aligned_zeros(count, padded(biases + recipe.rank))
         rows[:, biases : biases + recipe.rank] = random.standard_normal((count, recipe.rank), np.float32)
-        rows *= 0.03 if biases else 0.1
+        rows *= 0.03
         free = (np.arange(rows.shape[1]) < biases + recipe.rank).astype(np.float32)
         if biases:
             rows[:, side], free[side] = 1, 0

@@ -92,7 +92,7 @@ class ListTask:
 
     def _hits(self, lists: np.ndarray) -> np.ndarray:
         pairs = np.arange(len(lists))[:, None] * len(self.rated) + lists
-        return np.isin(pairs, self.liked) & (lists >= 0)  # type: ignore[no-any-return]
+        return np.isin(pairs, self.liked) & (lists >= 0)
 
 
 def clearly_above(first: np.ndarray, second: np.ndarray, share: float, deviations: float) -> bool:

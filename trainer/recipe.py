@@ -18,32 +18,32 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     algorithm: Algorithm = "dwbmf"
-    members: int = Field(2, ge=1, le=64)
-    rank: int = Field(30, ge=0, le=254)
-    draw: float = Field(64, ge=0, le=1000)
+    members: int = Field(default=2, ge=1, le=64)
+    rank: int = Field(default=30, ge=0, le=254)
+    draw: float = Field(default=64, ge=0, le=1000)
     # Gradient descent: all of a paper's member, and the start of a Bayesian one.
-    epochs: int = Field(10, ge=1, le=10_000)
-    step: float = Field(0.02, gt=0)
-    penalty: float = Field(0.03, ge=0)
+    epochs: int = Field(default=10, ge=1, le=10_000)
+    step: float = Field(default=0.02, gt=0)
+    penalty: float = Field(default=0.03, ge=0)
     # Bayesian members
     bayesian: bool = True
-    sweeps: int = Field(30, ge=2, le=100_000)
+    sweeps: int = Field(default=30, ge=2, le=100_000)
     hints: bool = True
-    patience: float = Field(20, ge=1, le=1e6)
+    patience: float = Field(default=20, ge=1, le=1e6)
     # Differential evolution
-    population: int = Field(8, ge=4, le=1000)
-    generations: int = Field(3, ge=0, le=1000)
-    descent: float = Field(0.8, ge=0, le=1)
-    scatter: float = Field(0.1, gt=0)
-    row_penalty: float = Field(6, gt=0)
+    population: int = Field(default=8, ge=4, le=1000)
+    generations: int = Field(default=3, ge=0, le=1000)
+    descent: float = Field(default=0.8, ge=0, le=1)
+    scatter: float = Field(default=0.1, gt=0)
+    row_penalty: float = Field(default=10, gt=0)
     # Lists
-    head: int = Field(2500, ge=1, le=30_000)
-    links: int = Field(200, ge=1, le=5000)
-    link_penalty: float = Field(300, ge=0.1)
-    disliked: float = Field(0.75, ge=0, le=1)
-    tail: float = Field(1, ge=0)
-    popularity: float = Field(0.03, ge=1e-4, le=100)
-    pickiness: float = Field(0.7, ge=0, le=10)
+    head: int = Field(default=2500, ge=1, le=30_000)
+    links: int = Field(default=200, ge=1, le=5000)
+    link_penalty: float = Field(default=300, ge=0.1)
+    disliked: float = Field(default=0.75, ge=0, le=1)
+    tail: float = Field(default=1, ge=0)
+    popularity: float = Field(default=0.03, ge=1e-4, le=100)
+    pickiness: float = Field(default=0.7, ge=0, le=10)
 
     def but(self, **changes: object) -> "Recipe":
         try:
@@ -82,8 +82,8 @@ class Size:
 
 _PAPERS: dict[Algorithm, dict[str, object]] = {
     "dwbmf": {"members": 4, "rank": 45, "draw": 1, "epochs": 80, "step": 0.01, "penalty": 0.1},
-    "elfm-degdo": {"rank": 20, "epochs": 40, "step": 0.005, "penalty": 0.05, "sweeps": 40}
-    | {"population": 24, "generations": 10, "descent": 0, "scatter": 0.3},
+    "elfm-degdo": {"rank": 20, "epochs": 80, "step": 0.005, "penalty": 0.07, "sweeps": 40}
+    | {"population": 24, "generations": 10, "descent": 0, "scatter": 0.6},
 }
 
 

@@ -39,4 +39,4 @@ def _latest_part(data: Dataset, share: float) -> Mask:
     latest = data.rated_at > np.quantile(data.rated_at, 1 - share, method="lower")
     if not latest.any():
         raise PenchantError("The ratings' times are missing or too alike to split by. Use --split random.")
-    return latest  # type: ignore[no-any-return]
+    return latest

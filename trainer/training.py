@@ -60,7 +60,7 @@ def train(
         raise PenchantError("There are no ratings to train on. Import or post some first.")
     data, progress = without_rated_seen(data), Progress(report_progress)
     choice = request.choice or (Choice(**previous.record["choice"]) if previous else Choice())
-    size = Size(len(data), sum(np.count_nonzero(np.bincount(keys)) for keys in (data.users, data.items)))
+    size = Size(len(data), sum(int(np.count_nonzero(np.bincount(keys))) for keys in (data.users, data.items)))
     random, bayesian = np.random.default_rng(request.seed), recipe_for(choice, size, {}).bayesian
 
     tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
@@ -105,7 +105,7 @@ def train(
 def _fit(
     problem: Problem, judged: Mask, recipe: Recipe, seed: int, workers: Workers, progress: Progress
 ) -> tuple[Model | None, Evaluation | None, Model, list[Member]]:
-    """Return the model without the held-out ratings and its evaluation, then the whole one and its members."""
+    """Return the model that lacks the held-out ratings, its evaluation, the whole one and its members."""
     wholes = [False, True] if judged.any() else [True]
     shared = workers.share(problem)
     running = [
@@ -135,7 +135,7 @@ def _check(
 
 
 def _hold_out(data: Dataset, compared: bool, random: np.random.Generator) -> tuple[Mask, Mask]:
-    """Choose ratings from all for the metrics, and from the newest for a comparison with the active version."""
+    """Choose some of all ratings for the metrics, and some of the newest to compare versions on."""
     fresh = np.zeros(len(data), np.bool_)
     if len(data) < _LEAST_TO_CHECK:
         return fresh, fresh

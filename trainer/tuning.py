@@ -109,7 +109,7 @@ def _rating_model(validation: _Validation, links: Links, seed: int, recipe: Reci
 
 
 def _rating_trial(validation: _Validation, links: Links, seed: int, recipe: Recipe) -> np.ndarray:
-    return np.square(errors_of(_rating_model(validation, links, seed, recipe), validation.held_out))
+    return errors_of(_rating_model(validation, links, seed, recipe), validation.held_out) ** 2  # type: ignore[no-any-return]
 
 
 def _link_trial(validation: _Validation, model: Model, recipe: Recipe) -> np.ndarray:
@@ -124,4 +124,4 @@ def _search_trial(
 
 
 def _list_losses(validation: _Validation, model: Model, links: Links) -> np.ndarray:
-    return 1 - validation.task.gains(validation.task.lists_of(replace(model, links=links)))
+    return 1 - validation.task.gains(validation.task.lists_of(replace(model, links=links)))  # type: ignore[no-any-return]

@@ -149,4 +149,4 @@ def likeness(items: Side, first: int, second: int) -> float:
     product = dot(factors, a, factors, b, size) - with_a - with_b + common
     square_a = dot(factors, a, factors, a, size) - 2 * with_a + common
     square_b = dot(factors, b, factors, b, size) - 2 * with_b + common
-    return min(max(product / np.sqrt(max(square_a * square_b, 1e-12)), -1.0), 1.0)  # type: ignore[no-any-return]
+    return min(max(product / np.sqrt(max(square_a * square_b, 1e-12)), -1.0), 1.0)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from penchant.arrays import NO_FLOATS, Floats, Keys
+from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys
 from penchant.dataset import History
 from penchant.model import ensemble as ensembles
 from penchant.model.ensemble import Ensemble, Side
@@ -104,9 +104,9 @@ class Model:
 
     def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
         history, met = profile.history, profile.met
-        excluded = history.dismissed if query.include_rated else met
-        if len(query.excluded) or len(history.dismissed):
-            excluded = np.concatenate((excluded, history.dismissed, query.excluded))
+        excluded = NO_KEYS if query.include_rated else met
+        if len(history.dismissed):
+            excluded = np.concatenate((excluded, history.dismissed))
         asked = (self.ensemble, self.links, profile.side, profile.row, met, history.values, shifts)
         limits = (query.allowed, excluded, query.rank_by == "rating", query.min_support)
         return fill_page(lambda size: Ranked(*best_items(*asked, *limits, size)), query, self.ensemble.items)
@@ -140,7 +140,7 @@ class Model:
         """Return, by key, how far above an unknown item an unknown user would rate each trained item."""
         items = np.arange(len(self.item_counts) + 1, dtype=np.int32)
         ratings = self.predict_many(np.full(len(items), -1, np.int32), items)[:, 0]
-        return (ratings[:-1] - ratings[-1]).astype(np.float32)
+        return np.asarray(ratings[:-1] - ratings[-1], np.float32)
 
     @property
     def _bounds(self) -> tuple[float, float]:

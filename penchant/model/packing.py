@@ -7,7 +7,7 @@ import numpy as np
 
 def flatten(parts: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return the leaves under their dotted paths."""
-    leaves = {}
+    leaves: dict[str, Any] = {}
     for name, value in parts.items():
         if isinstance(value, tuple):
             leaves |= flatten(value._asdict(), f"{prefix}{name}.")  # type: ignore[attr-defined]

@@ -1,11 +1,11 @@
 """What a caller asks of a list, and what comes back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from penchant.arrays import NO_KEYS, Keys, Mask
+from penchant.arrays import Keys, Mask
 
 RankBy: TypeAlias = Literal["relevance", "rating"]
 Source: TypeAlias = Literal["personal", "item_average", "user_average", "global_average"]
@@ -17,7 +17,6 @@ class Query:
     # By item key, for every item that exists now. Those newer than the model fill a list last.
     allowed: Mask
     offset: int = 0
-    excluded: Keys = field(default_factory=NO_KEYS.copy)
     # By item key; negative for none. When given, a list holds only the best item of each group.
     groups: Keys | None = None
     include_rated: bool = False

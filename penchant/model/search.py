@@ -44,7 +44,7 @@ def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[
             place = np.uint32(peek(links.targets, link))
             if not touched[place >> _SHIFT]:
                 touched[place >> _SHIFT] = True
-                clear(pull, place >> _SHIFT << _SHIFT, _BLOCK)
+                clear(pull, int(place) >> _SHIFT << _SHIFT, _BLOCK)
             pull[place] += scale * peek(links.weights, link)
     return pull, touched
 

@@ -48,7 +48,7 @@ def aligned_zeros(*shape: int) -> Floats:
     return memory[start : start + size].reshape(shape)
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):
     def __init__(self) -> None:
         super().__init__("float32x16")
 

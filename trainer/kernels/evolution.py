@@ -85,9 +85,9 @@ def _choose_parents(target: int, size: int, width: int, random: RandomState) -> 
     first = second = third = target
     while first == target:
         first = below(random, size)
-    while second == target or second == first:
+    while second in (target, first):
         second = below(random, size)
-    while third == target or third == first or third == second:
+    while third in (target, first, second):
         third = below(random, size)
     return Parents(target * width, first * width, second * width, third * width, uniform(random))
 

@@ -48,7 +48,7 @@ def place_row(
     normals: Floats,
     random: RandomState,
 ) -> None:
-    """Turn the whitened point in a row into factors, after adding noise from a random stretch of `normals`."""
+    """Turn the whitened point in a row into factors, with noise from a random stretch of `normals`."""
     width = factors.shape[1]
     add_scaled(factors, row * width, heat, normals, below(random, len(normals) - width), width)
     unwhiten(quadratic, factors, row * width)

@@ -1,0 +1,110 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import ndtr
+
+from penchant.dataset import History
+from penchant.model.links import MIN_SUPPORT
+from penchant.model.query import Query
+
+EVERYTHING = np.ones(700, bool)
+
+
+def test_a_score_is_the_chance_of_meeting_times_the_chance_of_liking(model):
+    links, profile, items = model.links, model.profile(7), np.arange(700, dtype=np.int32)
+    weights = np.zeros((700, 700))
+    weights[np.repeat(links.order, np.diff(links.offsets)), links.order[links.targets]] = links.weights
+    strengths = np.where(profile.history.values >= 4, 1, links.disliked)
+    meeting = np.maximum(strengths @ weights[profile.history.items], 0) + links.base[links.places]
+    _, low, high = replace(model, scale=replace(model.scale, low=-99, high=99)).predict_many(profile, items).T
+    deviation = (high - low) / 2 / model.ensemble.calibration.reach
+    liking = ndtr(((low + high) / 2 - 3.5) / deviation) ** links.pickiness
+    np.testing.assert_allclose(model.score(profile, items), meeting * liking, rtol=1e-3, atol=1e-7)
+    pulls = model.explain(profile, 16).relevance_effects
+    np.testing.assert_allclose(pulls, strengths * weights[profile.history.items, 16], atol=1e-6)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    user=st.integers(-1, 600),
+    k=st.sampled_from([1, 10, 100, 1000]),
+    offset=st.integers(0, 30),
+    catalogue=st.sampled_from([650, 700, 900]),
+    share=st.sampled_from([0.01, 0.5, 1.0]),
+    rank_by=st.sampled_from(["relevance", "rating"]),
+    include_rated=st.booleans(),
+    grouped=st.booleans(),
+)
+def test_the_search_gives_what_a_full_scan_gives(
+    model, user, k, offset, catalogue, share, rank_by, include_rated, grouped
+):
+    random = np.random.default_rng(user + 1)
+    allowed = random.random(catalogue) < share
+    groups = random.integers(-20, 30, catalogue, dtype=np.int32) if grouped else None
+    shifts, profile = random.standard_normal(catalogue, np.float32), model.profile(user)
+    found = model.recommend(profile, Query(k, allowed, offset, groups, include_rated, rank_by), shifts)
+
+    barred = [] if include_rated else profile.history.items
+    items = np.setdiff1d(np.flatnonzero(allowed), barred).astype(np.int32)
+    scores = model.score(profile, items, rank_by, shifts)
+    expected, taken = [], set()
+    for item in items[np.argsort(-scores, kind="stable")].tolist():
+        group = groups[item] if grouped and groups[item] >= 0 else -1 - item
+        if group not in taken:
+            expected.append(item)
+            taken.add(group)
+    assert found.items.tolist() == expected[offset : offset + k]
+
+
+def test_seen_items_steer_a_list_and_dismissed_ones_only_leave_it(model, planted):
+    genre = np.flatnonzero(planted.item_genres == 2).astype(np.int32)[:6]
+    nobody, watcher, refuser = (
+        model.recommend(model.fold_in(history), Query(10, EVERYTHING)).items.tolist()
+        for history in (History(), History(seen=genre), History(dismissed=genre))
+    )
+    assert not set(genre) & {*watcher, *refuser}
+    assert np.mean(planted.item_genres[watcher] == 2) >= 0.5
+    kept = [item for item in nobody if item not in genre]
+    assert refuser[: len(kept)] == kept
+
+
+def test_an_item_both_seen_and_rated_counts_once(model):
+    rated = History(np.array([3], np.int32), np.array([5], np.float32))
+    once, twice = (model.fold_in(history) for history in (rated, replace(rated, seen=rated.items)))
+    assert model.score(once, np.array([11], np.int32)) == model.score(twice, np.array([11], np.int32))
+
+
+def test_diversity_mixes_genres_and_keeps_pages_stable(model, planted):
+    def genres(diversity):
+        lists = (
+            model.recommend(model.profile(user), Query(10, EVERYTHING, diversity=diversity))
+            for user in range(50)
+        )
+        return np.mean([len(set(planted.item_genres[found.items])) for found in lists])
+
+    assert genres(0.8) > genres(0) + 1
+    pages = [
+        model.recommend(model.profile(1), Query(k, EVERYTHING, at, diversity=0.5))
+        for k, at in ((30, 0), (10, 20))
+    ]
+    assert pages[0].items[20:].tolist() == pages[1].items.tolist()
+
+
+def test_neighbours_share_a_genre_and_rest_on_three_people(model, planted):
+    data = planted.data
+    met = np.zeros((data.user_count, data.item_count), int)
+    met[data.users, data.items] = 1
+    together = met.T @ met
+    for item in range(700):
+        assert (together[item, model.similar(item).items] >= MIN_SUPPORT).all()
+    assert (
+        np.mean([planted.item_genres[model.similar(item).items[:5]] == item % 8 for item in range(40)]) > 0.8
+    )
+
+
+@pytest.mark.parametrize("item", [-1, 700])
+def test_an_unknown_item_has_no_neighbours(model, item):
+    assert len(model.similar(item).items) == 0

@@ -1,0 +1,54 @@
+"""Generated ratings, and models trained on them in this process."""
+
+import numpy as np
+
+from penchant.dataset import Dataset
+from penchant.scale import Scale
+from trainer.recipe import Choice, Request
+from trainer.training import train
+from trainer.workers import open_workers
+
+
+def dataset(rows, scale=None, **more):
+    """Make a data set of (user, item, rating) rows."""
+    users, items, values = np.array(sorted(rows), float).T
+    counts = {"user_count": int(users.max()) + 1, "item_count": int(items.max()) + 1}
+    columns = users.astype(np.int32), items.astype(np.int32), values.astype(np.float32)
+    return Dataset(*columns, scale=scale or Scale(1, 5), **counts | more)
+
+
+def split(data, share=0.2, seed=0):
+    test = np.random.default_rng(seed).random(len(data)) < share
+    return data.take(~test), data.take(test)
+
+
+# Every setting that tuning would try, so that a training is a single fit.
+UNTUNED = {
+    "rank": 14,
+    "hints": True,
+    "patience": 20,
+    "link_penalty": 30,
+    "disliked": 0.75,
+    "tail": 1,
+    "pickiness": 0.7,
+    "popularity": 0.03,
+    "sweeps": 20,
+}
+
+
+def trained(data, algorithm="dwbmf", preset="default", *, previous=None, seed=0, threads=2, **overrides):
+    fixed = UNTUNED if preset == "default" else {}
+    choice = Choice(algorithm, preset, {name: str(value) for name, value in (fixed | overrides).items()})
+    with open_workers(threads) as workers:
+        return train(data, Request(choice, seed), previous, workers)
+
+
+def rmse(model, data):
+    return float(np.sqrt(np.mean((model.predict_many(data.users, data.items)[:, 0] - data.values) ** 2)))
+
+
+def same_model(first, second):
+    (arrays, numbers), (other_arrays, other_numbers) = first.pack(), second.pack()
+    return numbers == other_numbers and all(
+        np.array_equal(arrays[name], other_arrays[name]) for name in arrays
+    )

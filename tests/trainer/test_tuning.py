@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from penchant.synthetic import generate
+from tests.support.models import dataset, rmse, split, trained
+from trainer.recipe import Choice, Request
+from trainer.training import Previous, train
+from trainer.workers import open_workers
+
+DATA = generate(200, 100, 4500).data
+QUICK = Choice(overrides={"sweeps": "9", "members": "2"})
+
+
+def run(data, request, previous=None):
+    """Return the result, and whether it searched for settings."""
+    stages = []
+    with open_workers(2) as workers:
+        result = train(data, request, previous, workers, lambda stage, *_: stages.append(stage))
+    return result, any(stage.startswith("Tuning") for stage in stages)
+
+
+@pytest.fixture(scope="module")
+def active():
+    result, searched = run(DATA, Request(QUICK))
+    assert searched
+    return Previous(result.model, result.record)
+
+
+def test_a_later_training_keeps_the_choice_and_the_settings(active):
+    result, searched = run(split(DATA, 0.05)[0], Request(), active)
+    assert not searched
+    assert result.record["choice"] == active.record["choice"]
+    assert result.record["tuning"] == active.record["tuning"]
+
+
+def test_growth_drift_a_refusal_or_a_request_starts_a_new_search(active):
+    metrics = active.record["metrics"]
+    drifted = metrics | {"model": metrics["model"] | {"rmse": metrics["model"]["rmse"] * 1.2}}
+    assert run(generate(400, 100, 9500).data, Request(), active)[1]
+    assert run(DATA, Request(), replace(active, record=active.record | {"metrics": drifted}))[1]
+    assert run(DATA, Request(), replace(active, refusals=1))[1]
+    assert run(DATA, Request(search=True), active)[1]
+    assert run(DATA, Request(replace(QUICK, algorithm="elfm-degdo")), active)[1]
+
+
+def test_tuning_finds_the_rank_that_the_data_needs():
+    random = np.random.default_rng(0)
+    exact = 3 + 0.11 * random.standard_normal((300, 40)) @ random.standard_normal((40, 200))
+    train, test = split(dataset([(*pair, np.clip(value, 1, 5)) for pair, value in np.ndenumerate(exact)]))
+    fixed = dict.fromkeys(("disliked", "pickiness", "popularity", "hints"), "1") | {"patience": "20"}
+    result, _ = run(train, Request(Choice("dwbmf", overrides=QUICK.overrides | fixed), search=True))
+    assert result.record["settings"]["rank"] >= 46
+    assert rmse(result.model, test) < 0.5 * rmse(trained(train, rank=30).model, test)
+
+
+def test_an_override_is_not_tuned():
+    result, _ = run(DATA, Request(replace(QUICK, overrides=QUICK.overrides | {"rank": "3"})))
+    assert result.record["settings"]["rank"] == 3
