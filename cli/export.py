@@ -1,11 +1,13 @@
 """`penchant export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from cli.progress import progress_bar
 from penchant.errors import PenchantError
+from service.limits import LIST_LENGTH
 
 app = typer.Typer()
 
@@ -18,15 +20,34 @@ def export(
     format: Annotated[
         str | None, typer.Option(metavar="csv|jsonl|parquet", help="Overrides the name.")
     ] = None,
+    recommendations: Annotated[
+        bool, typer.Option("--recommendations", help="Export every user's list.")
+    ] = False,
+    k: Annotated[int, typer.Option("-k", "--k", min=1, max=LIST_LENGTH, help="The length of a list.")] = 10,
+    rank_by: Annotated[
+        Literal["relevance", "rating"], typer.Option(help="The order of a list.")
+    ] = "relevance",
 ) -> None:
-    """Write all ratings, seen events or items to a file."""
+    """Write all ratings, seen events, items or recommendations to a file."""
     from penchant.files import exporting
+    from penchant.files.writers import write_rows
     from penchant.settings import Settings
     from penchant.store.opening import open_store
 
-    if items + seen > 1:
-        raise PenchantError("Give only one of --items and --seen.")
-    with open_store(Settings()) as store:
-        count = exporting.export(store, "items" if items else "seen" if seen else "ratings", file, format)
-        what = "items" if items else "seen events" if seen else f"ratings on the scale {store.state().scale}"
-    typer.echo(f"Exported {count:,} {what}.", err=True)
+    if items + seen + recommendations > 1:
+        raise PenchantError("Give only one of --items, --seen and --recommendations.")
+    with progress_bar() as report:
+        report("Exporting", 0, 0)
+        if recommendations:
+            import service.export
+
+            rows = service.export.recommendations(Settings(), k, rank_by)
+            what = f"{write_rows(file, format, exporting.COLUMNS['recommendations'], rows):,} recommendations"
+        else:
+            with open_store(Settings()) as store:
+                count = exporting.export(
+                    store, "items" if items else "seen" if seen else "ratings", file, format
+                )
+                ratings = f"ratings on the scale {store.state().scale}"
+            what = f"{count:,} {'items' if items else 'seen events' if seen else ratings}"
+    typer.echo(f"Exported {what}.", err=True)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cli.progress import progress_bar
 from penchant.errors import PenchantError
 
 app = typer.Typer()
@@ -114,18 +115,13 @@ def import_(
     policy = Policy(
         "stop" if replace is None else "replace" if replace else "keep", mirror, mass_deletion, dry_run
     )
-    job = Import(
-        source,
-        reading,
-        policy,
-        Scale.parse(scale) if scale else None,
-        Path() if skip_bad else None,
-        typer.echo,
-    )
-    with open_store(Settings()) as store:
-        verdicts: dict[Any, int] = job.run(store)
+    chosen_scale, rejects_folder = Scale.parse(scale) if scale else None, Path() if skip_bad else None
+    with open_store(Settings()) as store, progress_bar() as report:
+        verdicts: dict[Any, int] = Import(
+            source, reading, policy, chosen_scale, rejects_folder, print, report
+        ).run(store)
     if dry_run:
-        typer.echo("This is a dry run, and nothing was changed. An import would give:")
+        print("This is a dry run, and nothing was changed. An import would give:")
     for verdict, label in _VERDICTS.items():
         if verdicts[verdict] or verdict == "added":
-            typer.echo(f"{label}: {verdicts[verdict]:,}")
+            print(f"{label}: {verdicts[verdict]:,}")

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from penchant import ids, items
+from penchant.attributes import check_attribute
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe, find_column
@@ -18,7 +19,10 @@ from penchant.items import Edit, Fields
 _TEXTS = ("title", "categories", "group", "attributes")
 _NO_CATEGORIES = ("", "(no genres listed)")
 # Digits with a leading zero, or too many for a double, are a code and stay text.
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+|,\d\d?)?([eE][+-]\d\d?)?", re.ASCII)
+# As text, these would never match a filter's numeric range.
+_AMOUNT = re.compile(r"[$€£¥]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥]|\d{1,3}((,\d{3})+(\.\d+)?|([.\s]\d{3})+,\d+)")
+_WORDS = dict.fromkeys(["", "n/a", "#n/a", "nan", "null"]) | {"true": True, "false": False}
 
 
 def check_items(space: Workspace, table: Table, reading: Reading) -> str:
@@ -32,11 +36,14 @@ def check_items(space: Workspace, table: Table, reading: Reading) -> str:
         CREATE TABLE entries AS
         SELECT line, flaw, {cell["item"]} AS item, {cell["hidden"]} AS hidden, {cell["time"]} AS time,
             [{", ".join(cells.text(text, table.exact) for text in texts)}] AS texts
-        FROM records WHERE flaw IS NOT NULL OR {cells.trimmed("array_to_string(cells, '')")} <> ''""")
+        FROM records WHERE flaw IS NOT NULL OR {cells.is_filled("cells")}""")
+    if not table.exact:
+        cells.refuse_totals(space, cell["item"])
     separator = reading.category_separator or _usual_separator(space)
     rows = f"""
-        SELECT line, {cells.text("item", table.exact)}, texts, {cells.truth("hidden")} AS is_hidden, moment,
-            coalesce(flaw, {cells.id_problem("item", "item", table.exact)}, {time_problem(ids.latest_allowed_time())},
+        SELECT line, {cells.id_text(space, "entries", "item", table.exact)}, texts,
+            {cells.truth("hidden")} AS is_hidden, moment,
+            coalesce(flaw, {cells.id_problem("item", "item", table.exact)}, {time_problem()},
                 CASE WHEN is_hidden IS NULL AND NOT {cells.is_nothing("hidden")}
                     THEN 'hidden is ' || {cells.shown("hidden")} || ', not true or false' END)
         FROM (SELECT *, {read_time(space, "entries", reading)} AS moment FROM entries)"""
@@ -97,9 +104,7 @@ def _fields(texts: Sequence[str | None], extra: Sequence[str], separator: str) -
     given |= {name: _attribute(text) for name, text in zip(extra, values, strict=True) if text is not None}
     if len(given) > items.MAX_ATTRIBUTES:
         raise ValueError(f"it has more than {items.MAX_ATTRIBUTES} attributes")
-    if any(len(str(value)) > items.MAX_ATTRIBUTE_LENGTH for value in given.values()):
-        raise ValueError(f"an attribute has more than {items.MAX_ATTRIBUTE_LENGTH:,} characters")
-    fields["attributes"] = {_name("an attribute's name", name): value for name, value in given.items()}
+    fields["attributes"] = {_name("an attribute's name", n): check_attribute(v) for n, v in given.items()}
     return fields
 
 
@@ -115,10 +120,12 @@ def _categories(text: str, separator: str) -> list[str]:
 
 def _attribute(text: str) -> object:
     if _PLAIN_NUMBER.fullmatch(text):
-        return orjson.loads(text)
+        return orjson.loads(text.replace(",", "."))
+    if _AMOUNT.fullmatch(text):
+        raise ValueError(f"the amount {text[:40]!r} must be a plain number, such as 1250.75")
     if text.startswith('["'):
         return _json("an attribute's values", text)
-    return {"": None, "true": True, "false": False}.get(text.lower(), text)
+    return _WORDS.get(text.lower(), text)
 
 
 def _json(what: str, text: str) -> Any:

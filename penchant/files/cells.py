@@ -1,14 +1,18 @@
 """DuckDB expressions that turn a cell's text into a value, and text into a cell that is safe to open."""
 
-from penchant.files.workspace import literal
-from penchant.ids import MAX_ID_LENGTH
+from penchant.errors import PenchantError
+from penchant.files.workspace import Workspace, literal
+from penchant.ids import CONTROL_CHARACTERS, MAX_ID_LENGTH
 
 # What databases and spreadsheets write in place of an id that they have lost.
-_LOST = r"NULL|\\N|#N/A|#[A-Z/0]+[!?]|\d(?:\.\d+)?E\+\d+"
+_LOST = r"NULL|NaN|\\N|#N/A|#NAME\?|#(?:REF|VALUE|DIV/0|NUM|NULL)!|\d(?:\.\d+)?E\+\d+"
+# An integer that has passed through a column of fractions.
+_WIDENED = r"\d+\.0"
+SUMMARY = r"(?i:(?:grand )?totals?|sum|average|mean):?"
 _SPACE = r"[\s\p{Z}\x{feff}]"
-# An apostrophe goes before text that a spreadsheet would run, or that reading would trim or refuse,
-# and after text that ends in a space. Text that looks guarded is guarded again, so reading undoes it exactly.
-_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST})$)"
+# An apostrophe goes before text that a spreadsheet would run, or that reading would change or refuse, and
+# after text that ends in a space. Text that looks guarded is guarded again, so reading undoes it exactly.
+_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST}|{_WIDENED}|{SUMMARY})$)"
 _RISKY_END = rf"{_SPACE}'*"
 NOTHING = ("", "na", "n/a", "nan", "nat", "null", "none", r"\n", "-")
 
@@ -46,13 +50,36 @@ def shown(cell: str) -> str:
     return _replace(f"to_json(left({cell}, 40))::VARCHAR", r"\p{Cc}", "?")
 
 
+def id_text(space: Workspace, source: str, cell: str, exact: bool) -> str:
+    """A column's ids. If all are like 7.0, they are integers that pandas or a spreadsheet has widened."""
+    is_other = f"NOT regexp_full_match({trimmed(cell)}, '({_WIDENED})?')"
+    if exact or space.one(f"SELECT 1 FROM {source} WHERE {is_other} LIMIT 1"):
+        return text(cell, exact)
+    return whole(trimmed(cell))
+
+
+def whole(cell: str) -> str:
+    return _replace(cell, r"^(-?\d+)\.0+$", r"\1")
+
+
+def is_filled(row: str) -> str:
+    return f"{trimmed(f'array_to_string({row}, chr(32))')} <> ''"
+
+
+def refuse_totals(space: Workspace, cell: str) -> None:
+    """In a matrix or a catalogue, a row of sums at the end would pass for a user or an item."""
+    last = f"SELECT arg_max({trimmed(cell)}, line) AS id FROM records WHERE {cell} <> ''"
+    if found := space.one(f"FROM ({last}) WHERE regexp_full_match(id, '{SUMMARY}')"):
+        raise PenchantError(f"The last row is {found[0]!r}. Remove it, or put ' before it if it is an id.")
+
+
 def id_problem(role: str, cell: str, exact: bool) -> str:
     value = text(cell, exact)
     lost = "false" if exact else f"regexp_full_match({trimmed(cell)}, {literal(_LOST)})"
-    return rf"""CASE
+    return f"""CASE
         WHEN coalesce({value}, '') = '' THEN 'the {role} is missing'
         WHEN length({value}) > {MAX_ID_LENGTH} THEN 'the {role} is longer than {MAX_ID_LENGTH} characters'
-        WHEN regexp_matches({value}, '\p{{Cc}}')
+        WHEN regexp_matches({value}, '[{CONTROL_CHARACTERS}]')
             THEN 'the {role} ' || {shown(cell)} || ' has a control character'
         WHEN {lost} THEN 'the {role} ' || {shown(cell)} || ' is what a spreadsheet or database'
             || ' writes for an id that it has lost or rounded'

@@ -104,6 +104,13 @@ def find_column(table: Table, name: str) -> int:
     )
 
 
+def user_column(table: Table, reading: Reading, free: Sequence[int]) -> int:
+    """A matrix's users are in the column that is given, that is named so, or that comes first."""
+    if "user" in reading.columns:
+        return find_column(table, reading.columns["user"])
+    return next((position for position in _matches(table.names, _USER) if position in free), free[0])
+
+
 def _candidates(table: Table, reading: Reading, role: str) -> list[int]:
     if table.has_header:
         ignored = {find_column(table, name) for name in reading.ignore}
@@ -122,10 +129,10 @@ def _check(table: Table, reading: Reading, chosen: dict[str, int]) -> None:
             advice += " If each row is a user and each column an item, use --wide."
         if reading.kind == "ratings" and "rating" in missing and len(table.names) <= 3:
             advice += " For a catalogue use --items, and for events without ratings --seen."
-        raise PenchantError(
-            f"No column was found for the {' or the '.join(missing)}. "
-            f"Read as {table.format}, the columns are {table.listing()}.\n{advice}"
-        )
+        found = f"The columns are {table.listing()}"
+        if not table.has_header:
+            found = f"There is no header, and there are {len(table.names)} columns"
+        raise PenchantError(f"No column was found for the {' or the '.join(missing)}. {found}.\n{advice}")
     if len(set(chosen.values())) < len(chosen):
         raise PenchantError("One column is named for two purposes. Give each option a column of its own.")
     for role in ("user", "item", "title", "group"):

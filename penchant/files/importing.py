@@ -29,6 +29,7 @@ class Import:
     # With a folder, bad rows go to a file there and do not stop the import.
     rejects_folder: Path | None = None
     say: Callable[[str], object] = lambda _: None
+    report_progress: Callable[[str, int, int], None] = lambda stage, done, total: None
 
     def __post_init__(self) -> None:
         if self.policy.mirror and self.rejects_folder:
@@ -47,6 +48,7 @@ class Import:
             raise PenchantError(
                 f"The scale is {state.scale}. Change it with `penchant scale -- {self.scale}`."
             )
+        self.report_progress("Reading", 0, 0)
         with open_workspace() as space:
             if isinstance(self.source, Query):
                 table = read_query(space, self.source)
@@ -63,6 +65,7 @@ class Import:
         edits, repeats = catalogue.keep_last(space)
         if repeats:
             self.say(f"Repeated items: {repeats:,} (the last of each is kept)")
+        self.report_progress("Saving", 0, 0)
         return merge_items(store, edits, self.policy)
 
     def _pairs(
@@ -78,7 +81,7 @@ class Import:
         if period := pairs.period(space):
             self.say(f"Times: {period}")
         self._screen(space, table)
-        arrivals, repeats = pairs.keep_newest(space)
+        arrivals, repeats = pairs.keep_newest(space, self.report_progress)
         if repeats:
             self.say(f"Repeated pairs: {repeats:,} (the newest of each is kept, or else the last)")
         self.say(f"Rows: {arrivals.count:,}, users: {len(arrivals.users):,}, items: {len(arrivals.items):,}")

@@ -1,8 +1,7 @@
 """Ratings and seen events: from a table's cells to checked rows, one for each pair."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from penchant import ids
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe
 from penchant.files.reading import Reading, Table
@@ -28,12 +27,13 @@ def gather_entries(space: Workspace, table: Table, reading: Reading) -> str:
         query = f"SELECT line, {cell['user']}, {cell['item']}, {value}, {time}, flaw FROM records"
         if table.has_header and not table.exact:
             # Files that were joined end to end repeat their header.
-            names = (f"{cell[role]} = {literal(table.names[columns[role]])}" for role in ("user", "item"))
+            names = (f"{cell[role]} = {literal(table.names[at])}" for role, at in columns.items())
             query += f" WHERE ({' AND '.join(names)}) IS NOT true"
         description = describe(table, columns)
     space.run(f"""
         CREATE TABLE entries AS
-        SELECT line, coalesce(user, '') AS user, coalesce(item, '') AS item, coalesce(value, '') AS value, time, flaw
+        SELECT line, coalesce(user, '') AS user, coalesce(item, '') AS item,
+            coalesce(value, '') AS value, time, flaw
         FROM ({query}) AS chosen(line, user, item, value, time, flaw)""")
     return description
 
@@ -44,11 +44,15 @@ def check_entries(space: Workspace, table: Table, reading: Reading, scale: Scale
     Each distinct text is examined once, which is far less work than once for each row.
     """
     for role in ("user", "item"):
+        space.run(
+            f"CREATE TABLE {role}_texts(cell, first) AS SELECT {role}, min(rowid) FROM entries GROUP BY 1"
+        )
         space.run(f"""
             CREATE TABLE {role}_cells AS
-            SELECT cell, {cells.text("cell", table.exact)} AS id, {cells.id_problem(role, "cell", table.exact)} AS problem,
-                (min(position) OVER (PARTITION BY id))::INTEGER AS n
-            FROM (SELECT {role} AS cell, min(rowid) AS position FROM entries GROUP BY 1)""")
+            SELECT cell, {cells.id_text(space, f"{role}_texts", "cell", table.exact)} AS id,
+                {cells.id_problem(role, "cell", table.exact)} AS problem,
+                min(first) OVER (PARTITION BY id) AS n
+            FROM {role}_texts""")
     if reading.kind == "ratings":
         scale = _read_ratings(space, reading, scale)
     else:
@@ -59,7 +63,7 @@ def check_entries(space: Workspace, table: Table, reading: Reading, scale: Scale
     space.run(f"""
         CREATE TABLE checked AS
         SELECT line, u.n AS user, i.n AS item, v.value, moment,
-            coalesce(flaw, u.problem, i.problem, v.problem, {time_problem(ids.latest_allowed_time())}) AS problem
+            coalesce(flaw, u.problem, i.problem, v.problem, {time_problem()}) AS problem
         FROM (SELECT *, {moment} AS moment FROM entries) e
         JOIN user_cells u ON u.cell = e.user JOIN item_cells i ON i.cell = e.item
         JOIN value_cells v ON v.cell = e.value
@@ -80,7 +84,7 @@ def period(space: Workspace) -> str | None:
     return text
 
 
-def keep_newest(space: Workspace) -> tuple[Arrivals, int]:
+def keep_newest(space: Workspace, report_progress: Callable[[str, int, int], None]) -> tuple[Arrivals, int]:
     """Return one row for each pair, and how many repeats gave way. A row without a time is the newest."""
     space.run("CREATE VIEW good AS FROM checked WHERE problem IS NULL")
     for role in ("user", "item"):
@@ -94,14 +98,17 @@ def keep_newest(space: Workspace) -> tuple[Arrivals, int]:
         ORDER BY 1, 2, good.moment NULLS LAST, line""")
     space.run("""
         CREATE TABLE repeats AS SELECT position FROM (
-            SELECT rowid AS position, user = lead(user) OVER () AND item = lead(item) OVER () AS gives_way FROM ordered)
+            SELECT rowid AS position, user = lead(user) OVER () AND item = lead(item) OVER () AS gives_way
+            FROM ordered)
         WHERE gives_way""")
     (repeats,) = space.one("DELETE FROM ordered WHERE rowid IN (FROM repeats)")
 
     def batches() -> Iterator[Batch]:
         for start in range(0, count, _ROWS_A_BATCH):
+            report_progress("Loading", start, count)
             query = f"FROM ordered WHERE rowid >= {start} AND rowid < {start + _ROWS_A_BATCH}"
             yield list(space.database.execute(query).fetchnumpy().values())
+        report_progress("Saving", 0, 0)
         # The merge that follows needs the memory.
         space.run("DROP TABLE ordered; DROP TABLE checked")
 
@@ -142,5 +149,6 @@ def _read_dismissals(space: Workspace) -> None:
         CREATE TABLE value_cells AS
         SELECT cell, 0 AS count, {cells.trimmed("cell")} = '' AS is_empty, false AS is_unrated,
             (CASE WHEN is_empty THEN false ELSE {cells.truth("cell")} END)::DOUBLE AS value,
-            CASE WHEN value IS NULL THEN 'dismissed is ' || {cells.shown("cell")} || ', not true or false' END AS problem
+            CASE WHEN value IS NULL THEN 'dismissed is ' || {cells.shown("cell")} || ', not true or false'
+            END AS problem
         FROM (SELECT DISTINCT value AS cell FROM entries)""")

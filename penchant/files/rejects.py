@@ -9,7 +9,9 @@ from penchant.files.reading import Table
 from penchant.files.workspace import Workspace, literal
 
 _SHOWN = 5
-_BAD = "(SELECT line, string_agg(DISTINCT problem, '; ' ORDER BY problem) AS problem FROM checked WHERE problem IS NOT NULL GROUP BY line)"
+_BAD = """(
+    SELECT line, string_agg(DISTINCT problem, '; ' ORDER BY problem) AS problem
+    FROM checked WHERE problem IS NOT NULL GROUP BY line)"""
 
 
 def count_bad(space: Workspace) -> int:
@@ -41,6 +43,7 @@ def write(space: Workspace, table: Table, folder: Path) -> Path:
     safe = [cells.guarded(cells.text(text, table.exact)) for text in texts]
     space.run(f"""COPY (SELECT * EXCLUDE (position) FROM (
             SELECT 0 AS position, {", ".join(map(cells.guarded, header))}
-            UNION ALL SELECT line, line::VARCHAR, problem, {", ".join(safe)} FROM records JOIN {_BAD} USING (line))
+            UNION ALL SELECT line, line::VARCHAR, problem, {", ".join(safe)}
+            FROM records JOIN {_BAD} USING (line))
         ORDER BY position) TO {literal(path.absolute())} (FORMAT csv, HEADER false)""")
     return path

@@ -2,6 +2,7 @@
 
 import duckdb
 
+from penchant import ids
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.reading import Reading
@@ -44,7 +45,8 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
         CREATE MACRO from_words(text) AS coalesce(
             from_iso(regexp_replace(upper(text), ' ([+-]\d\d:?\d\d)$', '\1')),
             local_ms(try_strptime(regexp_replace(
-                regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g'), [{formats}])));
+                regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g'
+            ), [{formats}])));
     """)
     # Each step sees only the rows that the quicker ones before it left.
     return f"""coalesce(
@@ -54,10 +56,11 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
             THEN coalesce(from_number({cells.number("time")}), from_words({cells.trimmed("time")})) END)"""
 
 
-def time_problem(latest: int) -> str:
+def time_problem() -> str:
     """Why the columns `time` and `moment` do not make a usable time, if so."""
     return f"""CASE
-        WHEN moment > {latest} THEN 'the time ' || {cells.shown("time")} || ' is in the future'
+        WHEN moment > {ids.latest_allowed_time()} THEN 'the time ' || {cells.shown("time")} || ' is in the future'
+        WHEN moment < 0 THEN 'the time ' || {cells.shown("time")} || ' is before 1970'
         WHEN moment IS NULL AND time IS NOT NULL THEN CASE WHEN NOT {cells.is_nothing("time")}
             THEN 'the time ' || {cells.shown("time")} || ' is not a date (--time none ignores the column)' END
     END"""

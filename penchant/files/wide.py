@@ -1,10 +1,11 @@
 """A matrix with a row for each user and a column for each item."""
 
+import re
 from collections import Counter
 
 from penchant.errors import PenchantError
 from penchant.files import cells
-from penchant.files.columns import find_column
+from penchant.files.columns import find_column, user_column
 from penchant.files.reading import Reading, Table
 from penchant.files.workspace import Workspace, literal
 
@@ -15,27 +16,28 @@ def unfold(space: Workspace, table: Table, reading: Reading) -> tuple[str, str]:
         raise PenchantError("--wide reads ratings, and of the columns' options it takes --user and --ignore.")
     ignored = {find_column(table, name) for name in reading.ignore}
     free = [position for position in range(len(table.names)) if position not in ignored]
-    filled = (
-        f"(FROM records WHERE flaw IS NOT NULL OR {cells.trimmed('array_to_string(cells, chr(32))')} <> '')"
-    )
+    if len(free) < 2:
+        raise PenchantError(f"A matrix needs several columns, and this has {table.listing()}.")
     if reading.row_numbers:
         user, users = "(row_number() OVER ())::VARCHAR", "the rows' numbers"
     else:
-        column = find_column(table, reading.columns["user"]) if reading.columns else [*free, 0][0]
+        column = user_column(table, reading, free)
         free = [position for position in free if position != column]
         user, users = f"cells[{column + 1}]", table.label(column)
         _refuse_repeats(space, cells.text(user, table.exact), users, column)
-    if not free:
-        raise PenchantError(f"No column is left for items among {table.listing()}.")
+        cells.refuse_totals(space, user)
     items = [table.names[at] if table.has_header else str(n) for n, at in enumerate(free, 1)]
     item, count = Counter(items).most_common(1)[0]
     if count > 1:
         raise PenchantError(f"{count} columns are named {item!r}. Rename them, or --ignore their positions.")
+    if sums := [item for item in items if re.fullmatch(cells.SUMMARY, item)]:
+        raise PenchantError(f"The column {sums[0]!r} is no item. Add --ignore {sums[0]!r}.")
     query = f"""
         SELECT line, user, item, value, NULL::VARCHAR AS time, flaw FROM (
             SELECT line, user, flaw, unnest([{", ".join(map(literal, items))}]) AS item,
                 unnest(list_select(cells, {[position + 1 for position in free]})) AS value
-            FROM (SELECT *, {user} AS user FROM {filled}))
+            FROM (SELECT *, {user} AS user
+                FROM records WHERE flaw IS NOT NULL OR {cells.is_filled("cells")}))
         WHERE flaw IS NOT NULL OR (value <> '' AND NOT {cells.is_nothing("value")})"""
     named = "named by the header" if table.has_header else "numbered from 1"
     return query, f"users from {users}, and {len(items):,} items {named}"
@@ -49,5 +51,5 @@ def _refuse_repeats(space: Workspace, user: str, label: str, column: int) -> Non
     if repeated:
         raise PenchantError(
             f"{repeated[0][:40]!r} is in {label} on {repeated[1]:,} rows, so that column is not user ids. "
-            f"Use --row-numbers to number the users, with --ignore {column + 1} if it holds no ratings either."
+            f"Use --row-numbers to number the users, with --ignore {column + 1} unless it holds ratings."
         )

@@ -56,6 +56,8 @@ def open_workspace() -> Iterator[Workspace]:
                 (threads,) = space.one("SELECT current_setting('threads')")
                 space.run(f"SET threads = {min(threads, MOST_THREADS)}; SET enable_progress_bar = false")
                 yield space
+        except BrokenPipeError:
+            raise
         except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise PenchantError(_first_line(error)) from error
         except duckdb.InvalidInputException as error:

@@ -29,15 +29,18 @@ def read_delimited(space: Workspace, path: Path, reading: Reading) -> Table:
         for delimiter in ([reading.delimiter] if reading.delimiter else DELIMITERS)
     }
     delimiter = max(layouts, key=lambda one: _fit(layouts[one], one, reading))
+    layout = layouts[delimiter]
+    if layout.width == 1 and not reading.delimiter:
+        delimiter = "\t"
     if len(delimiter) == 1 and _has_quotes(path):
-        source = _parse_quoted(space, path, delimiter, layouts[delimiter].rows[0][0])
+        source = _parse_quoted(space, path, delimiter, layout.rows[0][0])
     else:
         cells = f"string_split(text, {literal(delimiter)})"
         if delimiter == " ":
             cells = r"regexp_extract_all(text, '\S+')"
         source = f"SELECT line, {cells} AS cells, NULL::VARCHAR AS flaw FROM ({numbered_lines(space, path)})"
     format = f"text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
-    return lay_out(space, source, layouts[delimiter], reading, format, "line")
+    return lay_out(space, source, layout, reading, format if layout.width > 1 else "one column", "line")
 
 
 def numbered_lines(space: Workspace, path: Path) -> str:
@@ -45,11 +48,14 @@ def numbered_lines(space: Workspace, path: Path) -> str:
     uniform = space.folder / "lines"
     with path.open(encoding="utf-8") as source, uniform.open("w", encoding="utf-8", newline="") as copy:
         while chunk := source.read(1 << 20):
-            copy.write(chunk)
+            # DuckDB cannot read past a NUL. Another control character gets an id refused as well.
+            copy.write(chunk.replace("\0", "\1"))
     return f"""
-        SELECT line, text FROM read_csv({literal(uniform)}, columns = {{text: 'VARCHAR'}}, header = false,
-            auto_detect = false, delim = '', quote = '', escape = '', new_line = '\\n',
-            max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}) WITH ORDINALITY AS lines(text, line)
+        SELECT line, text FROM read_csv(
+            {literal(uniform)}, columns = {{text: 'VARCHAR'}}, header = false, auto_detect = false,
+            delim = '', quote = '', escape = '', new_line = '\\n',
+            max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}
+        ) WITH ORDINALITY AS lines(text, line)
         WHERE text IS NOT NULL"""
 
 
@@ -73,7 +79,7 @@ def _fit(layout: Layout, delimiter: str, reading: Reading) -> tuple[int, int]:
     even = sum(len(row) == layout.width for _, row in layout.rows) >= 0.6 * len(layout.rows)
     if delimiter == " " and (not even or re.search("[,;|\t]", "".join(first))):
         return 0, 0
-    names = len(named_roles(first, reading)) if layout.has_names else 0
+    names = len(named_roles(first, reading)) if layout.has_names and layout.width > 1 else 0
     return names, min(layout.width, 3) if even else 0
 
 
@@ -88,11 +94,12 @@ def _parse_quoted(space: Workspace, path: Path, delimiter: str, start: int) -> s
 
     def records(padded: bool = False, **dialect: Any) -> Iterator[dict[str, Any]]:
         broken.clear()
+        last = ""
         with path.open(encoding="utf-8", newline="") as file:
-            lines: Iterable[str] = islice(file, start - 1, None)
+            lines = (last := text for text in islice(file, start - 1, None))
             if padded:
                 padding = re.compile(rf'" +(?={re.escape(delimiter)}|\r|$)')
-                lines = (padding.sub('"', line) for line in lines)
+                lines = (padding.sub('"', text) for text in lines)
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, **dialect)
             line = start
             while True:
@@ -103,7 +110,7 @@ def _parse_quoted(space: Workspace, path: Path, delimiter: str, start: int) -> s
                     return
                 except csv.Error as error:
                     broken.append(range(line, start + reader.line_num))
-                    yield {"line": line, "cells": [], "flaw": f"a quote is out of place ({error})"}
+                    yield {"line": line, "cells": [last.rstrip()], "flaw": f"a quote is misplaced: {error}"}
                     line = start + reader.line_num
 
     dialects: list[dict[str, Any]] = [{}, {"escapechar": "\\"}, {"padded": True}]

@@ -35,9 +35,9 @@ def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
     if not rows:
         raise PenchantError("The file has no rows.")
     usual = Counter(_filled(row) for _, row in reversed(rows)).most_common(1)[0][0]
-    if not reading.wide and reading.header is not False:
+    if reading.header is not False:
         for start, (_, row) in enumerate(rows):
-            if len(named_roles(row, reading)) >= min(2, max(usual, _filled(row))):
+            if _has_names(row, usual, reading):
                 return Layout(rows[start:], has_names=True)
             if _filled(row) >= max(usual, 3) and any(map(_NUMBER.fullmatch, row)):
                 break
@@ -60,23 +60,27 @@ def lay_out(
         # A matrix's last columns may be empty throughout the sample, and a time may be missing.
         width = max(usual, layout.width if reading.wide or max(extents) >= layout.width else 0)
         names = [str(position + 1) for position in range(width)]
-    surplus = cells.trimmed(f"array_to_string(cells[{len(names) + 1}:], '')")
+    # A row may lack its last cells, but one that was not split at all is a note or a fragment.
     space.run(f"""
-        CREATE VIEW records AS SELECT line, cells, coalesce(flaw, CASE WHEN len(cells) > {len(names)} THEN
-            CASE WHEN {surplus} <> '' THEN 'it has ' || len(cells) || ' cells, not {len(names)}' END END) AS flaw
+        CREATE VIEW records AS SELECT line, cells, coalesce(flaw, CASE WHEN len(cells) <> {len(names)} THEN
+            CASE WHEN {cells.is_filled(f"cells[CASE len(cells) WHEN 1 THEN 1 ELSE {len(names) + 1} END:]")}
+                THEN 'it should have {len(names)} cells, and has ' || len(cells) END END) AS flaw
         FROM ({source}) WHERE line >= {line + has_header}""")
     if line > 1:
         format += f", from {place} {line}"
     return Table(format, names, has_header, place)
 
 
+def _has_names(row: Sequence[str], usual_width: int, reading: Reading) -> bool:
+    roles, needed = named_roles(row, reading), min(2, max(usual_width, _filled(row)))
+    return "user" in roles and _filled(row) >= needed if reading.wide else len(roles) >= needed
+
+
 def _is_header(row: Sequence[str], reading: Reading) -> bool:
     if not reading.wide:
         return not any(map(_NUMBER.fullmatch, row))
     labels = [cell for cell in row[1:] if cell.lower() not in cells.NOTHING and cell not in reading.unrated]
-    if "user" in named_roles(row[:1], reading) or not all(map(_NUMBER.fullmatch, labels)):
-        return True
-    if not row[0] and not reading.row_numbers:
+    if not all(map(_NUMBER.fullmatch, labels)) or not (row[0] or reading.row_numbers):
         return True
     if len(set(labels)) == _extent(row) - 1 and all(map(str.isdigit, labels)):
         raise PenchantError("The first row could be item ids or ratings. Say which: --header or --no-header.")

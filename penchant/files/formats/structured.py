@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 
 from penchant.errors import PenchantError
+from penchant.files.cells import whole
 from penchant.files.formats.delimited import numbered_lines
 from penchant.files.reading import Table
 from penchant.files.workspace import LONGEST_LINE, Workspace, identifier, literal
@@ -53,7 +54,7 @@ def read_parquet(space: Workspace, path: Path) -> Table:
     for name, kind in types.items():
         cell = f"to_json({identifier(name)})::VARCHAR" if name in nested else f"{identifier(name)}::VARCHAR"
         is_fraction = kind.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
-        cells.append(f"coalesce({_whole(cell) if is_fraction else cell}, '')")
+        cells.append(f"coalesce({whole(cell) if is_fraction else cell}, '')")
     _define_records(space, cells, "NULL::VARCHAR", source, "row_number() OVER ()")
     compound = frozenset(at for at, name in enumerate(types) if name in nested or types[name] == "BOOLEAN")
     return Table("Parquet", list(types), place="row", exact=True, compound=compound)
@@ -78,7 +79,7 @@ def _from_objects(space: Workspace, source: str, format: str, place: str) -> Tab
     for position, kinds in enumerate(types.values(), 1):
         # A field that is null is empty. One that the record lacks stays NULL.
         cell = f"CASE WHEN found[{position}] IS NOT NULL THEN coalesce(found[{position}] ->> '$', '') END"
-        cells.append(_whole(cell) if "DOUBLE" in kinds else cell)
+        cells.append(whole(cell) if "DOUBLE" in kinds else cell)
     pointers = ", ".join(literal(_pointer(name)) for name in types)
     flaw = r"CASE WHEN json IS NULL OR NOT regexp_matches(json, '^\s*\{') THEN 'it is not a JSON object' END"
     _define_records(
@@ -94,11 +95,6 @@ def _define_records(
     space.run(
         f"CREATE VIEW records(line, cells, flaw) AS SELECT {line}, [{', '.join(cells)}], {flaw} FROM {source}"
     )
-
-
-def _whole(cell: str) -> str:
-    """A column of integers with a gap is often saved as fractions. Its 7.0 is the id 7."""
-    return rf"regexp_replace({cell}, '^(-?\d+)\.0+$', '\1')"
 
 
 def _pointer(name: str) -> str:

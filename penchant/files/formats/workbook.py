@@ -1,13 +1,14 @@
 """Spreadsheet workbooks."""
 
-from itertools import islice
 from pathlib import Path
+from typing import cast
 
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from penchant.errors import PenchantError
+from penchant.files.columns import REQUIRED, named_roles
 from penchant.files.formats.delimited import spooled_rows
-from penchant.files.formats.layout import HEAD_ROWS, find_layout, lay_out
+from penchant.files.formats.layout import HEAD_ROWS, Row, find_layout, lay_out
 from penchant.files.reading import Reading, Table
 from penchant.files.workspace import Workspace
 
@@ -15,26 +16,40 @@ from penchant.files.workspace import Workspace
 def read_workbook(space: Workspace, path: Path, reading: Reading) -> Table:
     try:
         with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        sheet = book.get_sheet_by_name(_choose_sheet(book, reading.sheet))
+            sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), reading)
     except CalamineError as error:
         raise PenchantError(f"The workbook cannot be read: {error}. Save it again as xlsx or CSV.") from None
-    left = sheet.start[1] if sheet.start else 0
-    grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    rows = [(line, [_text(cell) for cell in row[left:]]) for line, row in enumerate(grid, 1)]
-    layout = find_layout(list(islice((row for row in rows if any(row[1])), HEAD_ROWS)), reading)
+    rows = _rows(sheet)
     source = spooled_rows(space, ({"line": line, "cells": cells} for line, cells in rows))
+    layout = find_layout(rows[:HEAD_ROWS], reading)
     return lay_out(space, source, layout, reading, f"the sheet {sheet.name!r}", "row")
 
 
-def _choose_sheet(book: CalamineWorkbook, name: str | None) -> str:
-    if name in book.sheet_names:
-        return name
-    visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    filled = [one for one in visible if book.get_sheet_by_name(one).start is not None]
-    if name is not None or len(filled) > 1:
-        raise PenchantError(f"Choose a sheet with --sheet: {', '.join(map(repr, filled))}.")
-    return (filled or book.sheet_names)[0]
+def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
+    """Take the sheet that is asked for, or else the only one that has the columns, or anything at all."""
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    asked = [name for name in book.sheet_names if name == reading.sheet]
+    opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in asked or names)
+    sheets = [sheet for sheet in opened if sheet.height]
+    needed = {"user"} if reading.wide else set(REQUIRED[reading.kind])
+    fitting = [
+        sheet
+        for sheet in sheets
+        if any(needed <= named_roles(row, reading) for _, row in _rows(sheet, HEAD_ROWS))
+    ]
+    if not sheets:
+        raise PenchantError("The workbook has no rows.")
+    if (reading.sheet and not asked) or len(fitting or sheets) > 1:
+        raise PenchantError(
+            f"Choose a sheet with --sheet: {', '.join(repr(sheet.name) for sheet in sheets)}."
+        )
+    return (fitting or sheets)[0]
+
+
+def _rows(sheet: CalamineSheet, most: int | None = None) -> list[Row]:
+    top, _ = cast(tuple[int, int], sheet.start)
+    grid = sheet.to_python(nrows=most, preserve_errors=True)
+    return [(line, [_text(cell) for cell in row]) for line, row in enumerate(grid, top + 1)]
 
 
 def _text(cell: object) -> str:

@@ -147,7 +147,8 @@ class _Merger:
             roster.save()
             stage_keys(self._connection, keys, named, roster)
         # `tables.ratings` explains revision 0.
-        revision = 0 if is_first and table is tables.ratings and not self._start.revision else change.revision
+        is_founding = is_first and table is tables.ratings and change.state.active_version is None
+        revision = 0 if is_founding else change.revision
         replaced = ", ".join(f"{name} = excluded.{name}" for name in (value, time, "revision"))
         upsert = f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}"
         with _indexes_rebuilt(change, table, self.arriving if revision else 0):
@@ -189,7 +190,7 @@ class _Merger:
         self._has_found_missing = True
 
     def _remove_missing(self, change: Change) -> None:
-        """This leaves no dated deletion: should the source have the row again, the next mirror restores it."""
+        """This leaves no dated deletion, so a row that returns to the source returns here too."""
         self.verdicts["removed"] = self._run(f"""DELETE FROM {self._target.table.name}
             WHERE (user_key, item_key) IN (SELECT user_key, item_key FROM penchant_missing)
             AND revision <= {self._start.revision}""").rowcount

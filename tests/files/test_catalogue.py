@@ -1,0 +1,69 @@
+import pytest
+
+from penchant.errors import PenchantError
+from penchant.store.bulk.merging import Policy
+from penchant.store.erasure import erase_items
+
+
+def described(load):
+    return {id: (item.title, item.categories) for id, item in load.items().items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'movieId,title,genres\n01,"Tale, The",Action|Comedy\n2,"""Up"" II",(no genres listed)\n',
+        '01::Tale, The::Action|Comedy\n2::"Up" II::\n',
+        'id\tname\tcategory\n01\tTale, The\tAction | Comedy\n2\t"Up" II\t\n',
+        '[{"id": "01", "title": "Tale, The", "tags": ["Action", "Comedy"]},'
+        '{"id": 2, "title": "\\"Up\\" II"}]',
+    ],
+)
+def test_catalogues_are_read_as_they_come(read, text):
+    assert read(text, kind="items") == {"added": 2}
+    assert described(read) == {"01": ("Tale, The", ["Action", "Comedy"]), "2": ('"Up" II', [])}
+
+
+def test_fields_that_the_file_lacks_stay(load):
+    load('item,title,group,hidden,attributes\na,Old,g,true,"{""size"": 1}"\n', kind="items")
+    text = "item,title,price,code,cost\na,Older,,,\na,New,12.5,007,3\n"
+    assert load(text, kind="items", attributes=["price", "code"]) == {"replaced": 1}
+    state = load.store.state()
+    assert load(text, kind="items", attributes=["price", "code"]) == {"same": 1}
+    assert load("item,title\nb,Dry\n", Policy(dry_run=True), kind="items") == {"added": 1}
+    assert load.store.state() == state
+    load('{"item": "a", "group": null}\n{"item": "b", "title": "B"}', kind="items")
+    assert load.items()["a"][2:7] == ("New", [], None, True, {"size": 1, "price": 12.5, "code": "007"})
+
+
+def test_categories_with_commas_need_a_decision(read):
+    text = 'item,categories\na,"Home, Garden"\n'
+    with pytest.raises(PenchantError, match="--category-separator"):
+        read(text, kind="items")
+    read(text, kind="items", category_separator=",")
+    assert described(read) == {"a": (None, ["Home", "Garden"])}
+
+
+def test_bad_items_are_named_by_line(read):
+    text = f"item,title,hidden,attributes\na,{'x' * 1001},,\nb,,maybe,\nc,,,[1]\n,d,,\n"
+    with pytest.raises(PenchantError, match=r"(?s)4 bad.*2: the title.*3: hidden.*4: the attr.*5: the item"):
+        read(text, kind="items")
+
+
+def test_attributes_that_are_amounts_become_numbers_or_bad_rows(read):
+    read("item;n\na;12,5\nb;3E+00\nc;n/a\nd;3E5\n", kind="items", attributes=["n"])
+    assert [item.attributes.get("n") for item in read.items().values()] == [12.5, 3, None, "3E5"]
+    with pytest.raises(PenchantError, match=r"(?s)4 bad rows.*plain number"):
+        read("item;n\na;$3\nb;1,250\nc;1.250,75\nThe end\n", kind="items", attributes=["n"])
+
+
+def test_a_list_of_ids_is_a_catalogue(read):
+    read('item id\n"a b"\nc, d\ne\n', kind="items")
+    assert list(read.items()) == ["a b", "c, d", "e"]
+
+
+def test_a_deleted_item_comes_back_only_on_request(load):
+    load("item,title\na,A\n", kind="items")
+    erase_items(load.store, ["a"])
+    assert load("item,title\na,A\n", kind="items") == {"disputed": 1}
+    assert load("item,title\na,A\n", Policy("replace"), kind="items") == {"added": 1}
