@@ -1,0 +1,148 @@
+"""Training speed on MovieLens 1M beside the peers, in one run."""
+
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from benchmarks import peers, sets
+from penchant.model.query import Query
+from penchant.model.vectors import aligned_zeros
+from tests.support.servers import Installation
+from trainer.fitting import Problem, assemble, fit_member
+from trainer.kernels.sgd import descend
+from trainer.list_model import fit_links
+from trainer.metrics import errors_of, rating_metrics
+from trainer.recipe import Recipe, Request
+from trainer.training import Previous, train
+from trainer.workers import open_workers
+
+RANK, STEP, PENALTY, EPOCHS = 45, 0.01, 0.1, 80
+
+
+def timed(action, rounds=1):
+    """Return the least time of some rounds, and the last result."""
+    seconds = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        result = action()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def compare(what, ours, peer, theirs, unit="s"):
+    sets.print_row(what, f"{ours:.3g} {unit}", peer, f"{theirs:.3g} {unit}", f"{theirs / ours:.1f}x")
+
+
+@numba.njit(fastmath=True)
+def plain_epoch(p, q, users, items, values, step, penalty):
+    for n in range(len(values)):
+        u, v, error = p[users[n]], q[items[n]], values[n]
+        for k in range(len(u)):
+            error -= u[k] * v[k]
+        for k in range(len(u)):
+            u[k], v[k] = (
+                u[k] + step * (error * v[k] - penalty * u[k]),
+                v[k] + step * (error * u[k] - penalty * v[k]),
+            )
+
+
+def sgd(data, installation):
+    import surprise
+
+    random = np.random.default_rng(0)
+    order = random.permutation(len(data))
+    stream = data.users[order], data.items[order], data.values[order]
+    plain = [
+        0.1 * random.standard_normal((count, RANK), np.float32)
+        for count in (data.user_count, data.item_count)
+    ]
+    padded = [aligned_zeros(len(rows), 48) for rows in plain]
+    for rows, start in zip(padded, plain, strict=True):
+        rows[:, :RANK] = start
+    steps, each = np.full(48, STEP, np.float32), 1e9 / len(data)
+    ours = timed(lambda: descend(*padded, *stream, steps, steps, PENALTY), 30)[0]
+    loop = timed(lambda: plain_epoch(*plain, *stream, np.float32(STEP), np.float32(PENALTY)), 30)[0]
+    svd = surprise.SVD(RANK, EPOCHS, biased=False, lr_all=STEP, reg_all=PENALTY)
+    trainset = peers.surprise_trainset(data)
+    theirs = timed(lambda: svd.fit(trainset))[0]
+    compare("One SGD update, rank 45", ours * each, "Surprise", theirs / EPOCHS * each, "ns")
+    compare("One SGD update, rank 45", ours * each, "a plain numba loop", loop * each, "ns")
+    command = timed(lambda: installation.run("train", "--algorithm", "dwbmf", "--preset", "paper"), 2)[0]
+    compare("`train --algorithm dwbmf --preset paper`", command, "Surprise, one model", theirs)
+
+
+def against_myfm(known, test, installation):
+    first, again = timed(lambda: installation.run("train"))[0], timed(lambda: installation.run("train"), 2)[0]
+    theirs, predicted = timed(lambda: peers.myfm_gibbs(known, test))
+    compare("The first `train`, with tuning", first, f"myFM (RMSE {peers.rmse(predicted, test):.4f})", theirs)
+    compare("A later `train`", again, "myFM", theirs)
+
+
+def in_process(known, test):
+    def fit(threads, previous):
+        with open_workers(threads) as workers:
+            return train(known, Request(), previous, workers)
+
+    first = fit(2, None)
+    previous = Previous(first.model, first.record)
+    two, one = (timed(lambda threads=threads: fit(threads, previous), 3)[0] for threads in (2, 1))
+    compare("A retraining on two threads", two, "one thread", one)
+
+    theirs, predicted = timed(lambda: peers.cmfrec_cmf(known, test, 2), 3)
+    target = peers.rmse(predicted, test)
+    for sweeps in range(2, 40):
+        ours, reached = rating_fit(known, test, sweeps)
+        if reached <= target:
+            compare(f"Fitting to RMSE {target:.4f} ({sweeps} sweeps), two threads", ours, "cmfrec", theirs)
+            break
+
+    model, query, users = first.model, Query(10, np.ones(known.item_count, bool)), np.arange(known.user_count)
+    als, rated = peers.implicit_als(known), peers.matrix(known)
+
+    def lists(part):
+        return [model.recommend(model.profile(user), query) for user in part.tolist()]
+
+    with ThreadPoolExecutor(2) as pool:
+        ours = timed(lambda: list(pool.map(lists, np.array_split(users, 16))), 3)[0]
+    compare("Top 10 for every user", ours, "implicit", timed(lambda: als.recommend(users, rated), 3)[0])
+
+
+def rating_fit(known, test, sweeps):
+    """Time the rating model alone, as that is all that cmfrec fits."""
+    recipe = Recipe(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
+    links = fit_links(known, recipe)
+
+    def fit():
+        problem = Problem.of(known, np.zeros(len(known), bool), bayesian=True)
+        with open_workers(2) as workers:
+            running = [workers.submit(fit_member, problem, [True], recipe, 0, index) for index in range(2)]
+            return assemble(known, problem.sample, [one.result()[0] for one in running], links, recipe)
+
+    seconds, model = timed(fit, 3)
+    return seconds, rating_metrics(errors_of(model, test))["rmse"]
+
+
+def main():
+    parser = sets.parser(__doc__)
+    parser.add_argument(
+        "--parts", nargs="+", default=["sgd", "myfm", "fits"], choices=["sgd", "myfm", "fits"]
+    )
+    options = parser.parse_args()
+    known, test = sets.split(sets.load(options.data, "ml-1m"))
+    sets.print_header("Job", "Penchant", "Peer", "Its time", "Ratio")
+    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installation:
+        installation.run("import", sets.write_csv(known, Path(folder) / "ratings.csv"))
+        if "sgd" in options.parts:
+            sgd(known, installation)
+        if "myfm" in options.parts:
+            against_myfm(known, test, installation)
+    if "fits" in options.parts:
+        in_process(known, test)
+
+
+if __name__ == "__main__":
+    main()
