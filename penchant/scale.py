@@ -21,7 +21,8 @@ class Scale:
             low, high = map(float, text.split(".."))
         except ValueError:
             low = high = math.nan
-        if not -LARGEST_END <= low < high <= LARGEST_END:
+        # 0...5 could end at 5 or at 0.5.
+        if "..." in text or not -LARGEST_END <= low < high <= LARGEST_END:
             raise PenchantError(
                 f"{text!r} is not a rating scale. Write the lowest rating and the highest, as in 1..5 or "
                 f"-10..10, each within {LARGEST_END:,.0f} of zero."

@@ -25,7 +25,7 @@ def _split_at_commas(value: object) -> object:
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="PENCHANT_", env_ignore_empty=True, enable_decoding=False, frozen=True
+        env_prefix="PENCHANT_", env_ignore_empty=True, enable_decoding=False, frozen=True, allow_inf_nan=False
     )
 
     data_dir: Path = Path("penchant-data")

@@ -35,7 +35,7 @@ def sqlite_file(url: URL) -> Path | None:
 
 def make_engine(url: URL, timeout: float | None) -> Engine:
     if not sqlite_file(url) and not find_spec("psycopg"):
-        raise PenchantError("PostgreSQL needs the extra 'postgres': pip install 'penchant[postgres]'")
+        raise PenchantError("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'.")
     engine = create_engine(
         url,
         isolation_level="AUTOCOMMIT",

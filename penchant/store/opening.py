@@ -4,7 +4,18 @@ import secrets
 import uuid
 from pathlib import Path
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, func, insert, inspect, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    MetaData,
+    PrimaryKeyConstraint,
+    String,
+    Table,
+    func,
+    insert,
+    inspect,
+    select,
+)
 from sqlalchemy.exc import DBAPIError
 
 from penchant import ids
@@ -15,7 +26,13 @@ from penchant.store import tables
 from penchant.store.database import Store, Unavailable
 
 # Alembic's own table, which is read without Alembic because importing that slows every command.
-_schema = Table(tables.SCHEMA_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
+_schema = Table(
+    tables.SCHEMA_TABLE,
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name=f"{tables.SCHEMA_TABLE}_pkc"),
+)
+_MIGRATIONS = "migrations:."
 _MIGRATION_LOCK = int.from_bytes(b"penchant")
 
 
@@ -25,6 +42,7 @@ def open_store(settings: Settings, *, timeout: float | None = None, upgrade: boo
     try:
         if store.file:
             create_file(store.file)
+            _switch_to_wal(store)
         with store.connect() as connection:
             is_current = stored_schema(connection) == tables.SCHEMA
         if not is_current:
@@ -68,10 +86,15 @@ def create_file(file: Path) -> None:
         file.touch(mode=0o600)
 
 
+def _switch_to_wal(store: Store) -> None:
+    """Let readers and a writer work side by side. A new file lacks that mode, and so does a backup."""
+    with store.connect() as connection:
+        if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
+            with store.turn_to_write():
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+
+
 def _bring_up_to_date(store: Store, upgrade: bool) -> None:
-    with store.connect() as connection, store.turn_to_write():
-        if store.file:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
     with store.write() as connection:
         if not store.file:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -102,7 +125,7 @@ def run_migrations(connection: Connection) -> None:
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "migrations:.")
+    config.set_main_option("script_location", _MIGRATIONS)
     upgrade(config, tables.SCHEMA)
 
 

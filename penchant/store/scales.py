@@ -20,8 +20,8 @@ def change_scale(store: Store, scale: Scale) -> None:
         count, lowest, highest = change.connection.execute(outside).one()
         if count:
             raise PenchantError(
-                f"{count:,} stored ratings (from {lowest:g} to {highest:g}) do not fit the scale {scale}, so it "
-                f"stays {change.state.scale}. Choose a scale that holds them, or delete them first."
+                f"{count:,} stored ratings (from {lowest:g} to {highest:g}) do not fit the scale {scale}, "
+                f"so it stays {change.state.scale}. Choose a scale that holds them, or delete them first."
             )
         change.set_scale(scale)
         change.request_training()

@@ -7,6 +7,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 from obstore.exceptions import BaseError
@@ -30,8 +31,9 @@ class S3:
             names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
             servers = {name: probes.enter_context(socket.create_server(("127.0.0.1", 0))) for name in names}
             self._ports = {name: server.getsockname()[1] for name, server in servers.items()}
+        self.port = self._ports["s3.port"]
         self.env = {
-            "AWS_ENDPOINT": f"http://127.0.0.1:{self._ports['s3.port']}",
+            "AWS_ENDPOINT": f"http://127.0.0.1:{self.port}",
             "AWS_ACCESS_KEY_ID": "penchant",
             "AWS_SECRET_ACCESS_KEY": secrets.token_hex(),
             "AWS_REGION": "us-east-1",
@@ -54,6 +56,7 @@ class S3:
             "s3.config": self._folder / "s3.json",
             "s3.port.iceberg": 0,
             "master.telemetry": "false",
+            "master.peers": "none",
             "master.volumeSizeLimitMB": 256,
             "volume.max": 100,
             "volume.minFreeSpace": 0,
@@ -71,6 +74,9 @@ class S3:
     def stop(self):
         self._process.kill()
         self._process.wait()
+        for port in self._ports.values():
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                leftover.unlink()
 
     def client(self, url="s3://snapshots"):
         config = {name.lower(): value for name, value in self.env.items()}
@@ -79,9 +85,10 @@ class S3:
 
     def _takes_writes(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
-        # SeaweedFS makes a bucket when an administrator first writes to it.
+        # SeaweedFS makes the bucket at the first write, and its volumes 15 seconds after its start.
         with suppress(BaseError, FileNotFoundError):
-            return self.client().put("probe", b"x" * 5000)
+            self.client().put("probe", b"ready")
+            return self.client().get("probe").bytes() == b"ready"
 
 
 @pytest.fixture(scope="session")
@@ -92,7 +99,7 @@ def s3_server(tmp_path_factory):
 
 @pytest.fixture
 def s3(s3_server, monkeypatch):
-    """The server, with this process and its children pointed at it. `s3.url` is a prefix of the test's own."""
+    """The server, with this process and its children pointed at it. `s3.url` is the test's own prefix."""
     for name, value in s3_server.env.items():
         monkeypatch.setenv(name, value)
     s3_server.url = f"s3://snapshots/{secrets.token_hex(4)}"

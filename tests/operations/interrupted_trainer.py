@@ -1,0 +1,42 @@
+"""Run the background trainer, and send it a signal at one step of publishing: STEP SIGNAL."""
+
+import os
+import signal
+import sys
+from pkgutil import resolve_name
+
+from penchant.settings import Settings
+from trainer import job, loop
+
+# What is called at each step. The signal comes just before the call.
+STEPS = {
+    "amid the arrays": ("penchant.snapshots.format", "_checksum"),
+    "before the folder is renamed": ("pathlib:Path", "rename"),
+    "before the pointer's transaction": ("penchant.store.versions", "add"),
+    "within the pointer's transaction": ("penchant.store.state:State", "_asdict"),
+    "after the pointer has moved": ("penchant.store.trainings", "record_outcome"),
+    "amid pruning": ("penchant.snapshots.archive:Archive", "remove"),
+}
+
+
+def main(step, signal_name):
+    train = job.train
+    owner, name = resolve_name(STEPS[step][0]), STEPS[step][1]
+    original = getattr(owner, name)
+
+    def interrupt(*arguments):
+        setattr(owner, name, original)
+        os.kill(os.getpid(), signal.Signals[signal_name])
+        return original(*arguments)
+
+    def train_and_arm(*arguments):
+        trained, job.train = train(*arguments), train
+        setattr(owner, name, interrupt)
+        return trained
+
+    job.train = train_and_arm
+    loop.run(Settings())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
