@@ -48,7 +48,7 @@ def main():
     sizes = parser.parse_args().millions
     print(f"{'':24}{'millions':>9}{'seconds':>9}{'x first':>9}{'CPU':>9}{'MiB':>9}")
     first = {}
-    with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres:
+    with tempfile.TemporaryDirectory() as scratch, Postgres(durable=True) as postgres:
         file = Path(scratch, "ratings.csv")
         commands = {"import": ["import", file], "import again": ["import", file], "export": ["export", "-"]}
         for millions in sizes:

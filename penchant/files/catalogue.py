@@ -41,9 +41,10 @@ def check_items(space: Workspace, table: Table, reading: Reading) -> str:
         cells.refuse_totals(space, cell["item"])
     separator = reading.category_separator or _usual_separator(space)
     rows = f"""
-        SELECT line, {cells.id_text(space, "entries", "item", table.exact)}, texts,
+        SELECT line, {cells.id_text(space, "entries", "item", table.exact)} AS id, texts,
             {cells.truth("hidden")} AS is_hidden, moment,
-            coalesce(flaw, {cells.id_problem("item", "item", table.exact)}, {time_problem()},
+            coalesce(flaw, {cells.id_problem("item", "item", "id", table.exact)},
+                {time_problem()},
                 CASE WHEN is_hidden IS NULL AND NOT {cells.is_nothing("hidden")}
                     THEN 'hidden is ' || {cells.shown("hidden")} || ', not true or false' END)
         FROM (SELECT *, {read_time(space, "entries", reading)} AS moment FROM entries)"""

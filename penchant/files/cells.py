@@ -18,8 +18,11 @@ NOTHING = ("", "na", "n/a", "nan", "nat", "null", "none", r"\n", "-")
 
 
 def guarded(text: str) -> str:
-    start = _replace(text, f"^({_RISKY_START})", r"'\1")
-    return _replace(start, f"({_RISKY_END})$", r"\1'")
+    start, end = (
+        f"CASE WHEN regexp_matches({text}, {literal(pattern)}) THEN '''' ELSE '' END"
+        for pattern in (f"^{_RISKY_START}", f"{_RISKY_END}$")
+    )
+    return f"({start} || {text} || {end})"
 
 
 def trimmed(cell: str) -> str:
@@ -30,7 +33,8 @@ def text(cell: str, exact: bool) -> str:
     if exact:
         return cell
     start = _replace(trimmed(cell), f"^'({_RISKY_START})", r"\1")
-    return _replace(start, f"({_RISKY_END})'$", r"\1")
+    unguarded = _replace(start, f"({_RISKY_END})'$", r"\1")
+    return rf"CASE WHEN regexp_full_match({cell}, '\w*') THEN {cell} ELSE {unguarded} END"
 
 
 def is_nothing(cell: str) -> str:
@@ -73,9 +77,8 @@ def refuse_totals(space: Workspace, cell: str) -> None:
         raise PenchantError(f"The last row is {found[0]!r}. Remove it, or put ' before it if it is an id.")
 
 
-def id_problem(role: str, cell: str, exact: bool) -> str:
-    value = text(cell, exact)
-    lost = "false" if exact else f"regexp_full_match({trimmed(cell)}, {literal(_LOST)})"
+def id_problem(role: str, cell: str, value: str, exact: bool) -> str:
+    lost = "false" if exact else f"regexp_full_match({cell}, '{_SPACE}*({_LOST}){_SPACE}*')"
     return f"""CASE
         WHEN coalesce({value}, '') = '' THEN 'the {role} is missing'
         WHEN length({value}) > {MAX_ID_LENGTH} THEN 'the {role} is longer than {MAX_ID_LENGTH} characters'

@@ -47,12 +47,12 @@ def check_entries(space: Workspace, table: Table, reading: Reading, scale: Scale
         space.run(
             f"CREATE TABLE {role}_texts(cell, first) AS SELECT {role}, min(rowid) FROM entries GROUP BY 1"
         )
+        id = cells.id_text(space, f"{role}_texts", "cell", table.exact)
         space.run(f"""
             CREATE TABLE {role}_cells AS
-            SELECT cell, {cells.id_text(space, f"{role}_texts", "cell", table.exact)} AS id,
-                {cells.id_problem(role, "cell", table.exact)} AS problem,
+            SELECT cell, id, {cells.id_problem(role, "cell", "id", table.exact)} AS problem,
                 min(first) OVER (PARTITION BY id) AS n
-            FROM {role}_texts""")
+            FROM (SELECT *, {id} AS id FROM {role}_texts)""")
     if reading.kind == "ratings":
         scale = _read_ratings(space, reading, scale)
     else:
@@ -112,9 +112,7 @@ def keep_newest(space: Workspace, report_progress: Callable[[str, int, int], Non
         # The merge that follows needs the memory.
         space.run("DROP TABLE ordered; DROP TABLE checked")
 
-    users, items = (
-        [id for (id,) in space.stream(f"SELECT id FROM {t} ORDER BY n")] for t in ("users", "items")
-    )
+    users, items = ([id for (id,) in space.run(f"SELECT id FROM {t} ORDER BY n")] for t in ("users", "items"))
     return Arrivals(users, items, count - repeats, batches()), repeats
 
 

@@ -59,7 +59,8 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
 def time_problem() -> str:
     """Why the columns `time` and `moment` do not make a usable time, if so."""
     return f"""CASE
-        WHEN moment > {ids.latest_allowed_time()} THEN 'the time ' || {cells.shown("time")} || ' is in the future'
+        WHEN moment > {ids.latest_allowed_time()}
+            THEN 'the time ' || {cells.shown("time")} || ' is in the future'
         WHEN moment < 0 THEN 'the time ' || {cells.shown("time")} || ' is before 1970'
         WHEN moment IS NULL AND time IS NOT NULL THEN CASE WHEN NOT {cells.is_nothing("time")}
             THEN 'the time ' || {cells.shown("time")} || ' is not a date (--time none ignores the column)' END

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 import orjson
@@ -36,10 +37,11 @@ class Workspace:
 
     def spool(self, records: Iterable[dict[str, Any]], types: Mapping[str, str]) -> str:
         """Return a query for Python's records, which reach DuckDB quickest as JSON Lines."""
-        with NamedTemporaryFile(dir=self.folder, delete=False) as file:
+        path = self.folder / uuid4().hex
+        with path.open("wb", buffering=1 << 20) as file:
             file.writelines(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
         columns = ", ".join(f"{identifier(name)}: {literal(kind)}" for name, kind in types.items())
-        return f"FROM read_json({literal(file.name)}, format = 'newline_delimited', columns = {{{columns}}})"
+        return f"FROM read_json({literal(path)}, format = 'newline_delimited', columns = {{{columns}}})"
 
 
 @contextmanager

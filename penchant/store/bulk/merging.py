@@ -16,9 +16,10 @@ from penchant import ids
 from penchant.errors import PenchantError
 from penchant.scale import Scale
 from penchant.store import tables
-from penchant.store.bulk.staging import ITEM_KEYS, UNDATED, USER_KEYS, Arrivals, analyze, stage_keys, staged
+from penchant.store.bulk.sides import Side
+from penchant.store.bulk.staging import UNDATED, Arrivals, analyze, staged
 from penchant.store.database import Change, Store
-from penchant.store.roster import Roster, stamp
+from penchant.store.roster import stamp
 from penchant.store.state import read_state
 
 # What became of a row: "gone" is a replay of what was deleted or erased since, "disputed" is an undated
@@ -53,8 +54,8 @@ class Start(NamedTuple):
     time: int
 
 
-_WITH_KEYS = f"""penchant_staged s
-    LEFT JOIN {USER_KEYS.name} u ON u.n = s.user_n LEFT JOIN {ITEM_KEYS.name} i ON i.n = s.item_n"""
+_WITH_KEYS = """penchant_staged s
+    LEFT JOIN penchant_user_keys u ON u.n = s.user_n LEFT JOIN penchant_item_keys i ON i.n = s.item_n"""
 
 
 def merge(
@@ -84,7 +85,10 @@ class _Merger:
     ) -> None:
         self._connection, self._target, self._policy, self._start = connection, target, policy, start
         self._run = connection.exec_driver_sql
-        self._users, self._items = dict(enumerate(arrivals.users)), dict(enumerate(arrivals.items))
+        self._sides = (
+            Side(connection, "user", tables.users, arrivals.users),
+            Side(connection, "item", tables.items, arrivals.items),
+        )
         self._has_found_missing = False
         self.verdicts: Counter[Verdict] = Counter(added=arrivals.count)  # type: ignore[assignment]
 
@@ -94,10 +98,7 @@ class _Merger:
 
     def judge(self, change: Change) -> None:
         """Count each row's verdict, and leave staged only the rows that are to be written."""
-        any_known = [
-            stage_keys(self._connection, keys, named, Roster(change, table, named.values()))
-            for table, keys, named in self._sides()
-        ]
+        any_known = [side.look_up(change) for side in self._sides]
         if self._policy.mirror and not self._has_found_missing:
             self._find_missing()
         if not any(any_known):
@@ -112,13 +113,8 @@ class _Merger:
             SELECT user_n, item_n, value, at FROM penchant_judged WHERE verdict IN ('added', 'replaced')""")
         self._run("DROP TABLE penchant_judged")
         analyze(self._connection, "penchant_staged")
-        self._users, self._items = (
-            {
-                n: named[n]
-                for n in self._run(f"SELECT DISTINCT {column} FROM penchant_staged ORDER BY 1").scalars()
-            }
-            for named, column in ((self._users, "user_n"), (self._items, "item_n"))
-        )
+        for side in self._sides:
+            side.forget_unstaged()
         if self.verdicts["disputed"] and self._policy.disputed == "stop":
             raise PenchantError(
                 f"{self.verdicts['disputed']:,} rows without a date differ from what is stored, or were "
@@ -136,29 +132,25 @@ class _Merger:
             )
 
     def write(self, change: Change) -> None:
-        table, value, time, from_staged = self._target
-        is_first = self._run(f"SELECT 1 FROM {table.name} LIMIT 1").first() is None
         if self.verdicts["removed"]:
             self._remove_missing(change)
-        for roster_table, keys, named in self._sides():
-            roster = Roster(change, roster_table, named.values())
-            for id in named.values():
-                roster.touch(id)
-            roster.save()
-            stage_keys(self._connection, keys, named, roster)
+        if self.arriving:
+            self._insert(change)
+        change.count_events(self.arriving + self.verdicts["removed"])
+
+    def _insert(self, change: Change) -> None:
+        table, value, time, from_staged = self._target
+        user_key, item_key = (side.give_keys(change) for side in self._sides)
         # `tables.ratings` explains revision 0.
-        is_founding = is_first and table is tables.ratings and change.state.active_version is None
+        is_empty = self._run(f"SELECT 1 FROM {table.name} LIMIT 1").first() is None
+        is_founding = is_empty and table is tables.ratings and change.state.active_version is None
         revision = 0 if is_founding else change.revision
         replaced = ", ".join(f"{name} = excluded.{name}" for name in (value, time, "revision"))
         upsert = f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}"
-        with _indexes_rebuilt(change, table, self.arriving if revision else 0):
+        with _indexes_rebuilt(change, table, 0 if is_founding else self.arriving):
             self._run(f"""INSERT INTO {table.name} (user_key, item_key, {value}, {time}, revision)
-                SELECT u.key, i.key, {from_staged}, nullif(s.at, {UNDATED}), {revision} FROM {_WITH_KEYS}
-                WHERE true {upsert if self.verdicts["replaced"] else ""}""")
-        change.count_events(self.arriving + self.verdicts["removed"])
-
-    def _sides(self) -> list[tuple[Table, Table, dict[int, str]]]:
-        return [(tables.users, USER_KEYS, self._users), (tables.items, ITEM_KEYS, self._items)]
+                SELECT {user_key}, {item_key}, {from_staged}, nullif(s.at, {UNDATED}), {revision}
+                FROM {_WITH_KEYS} WHERE true {upsert if self.verdicts["replaced"] else ""}""")
 
     def _judged_rows(self) -> str:
         """The newest wins, and on a tie the import. An undated row that replaces is dated at the start."""
@@ -194,8 +186,9 @@ class _Merger:
         self.verdicts["removed"] = self._run(f"""DELETE FROM {self._target.table.name}
             WHERE (user_key, item_key) IN (SELECT user_key, item_key FROM penchant_missing)
             AND revision <= {self._start.revision}""").rowcount
-        for table, column in (tables.users, "user_key"), (tables.items, "item_key"):
-            stamp(change, table, self._run(f"SELECT DISTINCT {column} FROM penchant_missing").scalars())
+        for side in self._sides:
+            keys = self._run(f"SELECT DISTINCT {side.name}_key FROM penchant_missing").scalars()
+            stamp(change, side.roster_table, keys)
 
 
 @contextmanager

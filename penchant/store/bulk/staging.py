@@ -7,11 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import BigInteger, Column, Connection, Integer, MetaData, Table
+from sqlalchemy import Connection
 
 from penchant.store.database import Store
-from penchant.store.roster import Roster
-from penchant.store.sets import upsert
 
 # Users and items as positions in the import's lists of ids, values, and times.
 Batch: TypeAlias = Sequence[NDArray[Any]]
@@ -32,14 +30,6 @@ class Arrivals:
     batches: Iterable[Batch]
 
 
-def _keys_table(name: str) -> Table:
-    columns = Column("n", Integer, primary_key=True, autoincrement=False), Column("key", Integer)
-    return Table(name, MetaData(), *columns, Column("erased_at", BigInteger), prefixes=["TEMPORARY"])
-
-
-USER_KEYS, ITEM_KEYS = _keys_table("penchant_user_keys"), _keys_table("penchant_item_keys")
-
-
 @contextmanager
 def staged(store: Store, batches: Iterable[Batch]) -> Iterator[Connection]:
     """Lend a connection whose table `penchant_staged` holds the rows."""
@@ -48,8 +38,6 @@ def staged(store: Store, batches: Iterable[Batch]) -> Iterator[Connection]:
         driver = connection.connection.driver_connection
         connection.detach()
         connection.exec_driver_sql("PRAGMA cache_size = -200000" if store.file else "SET work_mem = '128MB'")
-        USER_KEYS.create(connection)
-        ITEM_KEYS.create(connection)
         connection.exec_driver_sql(
             "CREATE TEMPORARY TABLE penchant_staged"
             " (user_n INTEGER, item_n INTEGER, value DOUBLE PRECISION, at BIGINT)"
@@ -63,16 +51,6 @@ def staged(store: Store, batches: Iterable[Batch]) -> Iterator[Connection]:
         yield connection
 
 
-def stage_keys(connection: Connection, table: Table, ids: dict[int, str], roster: Roster) -> bool:
-    """Note the key and the erasure of each id that has either. Return whether any has."""
-    keys, erased_at = roster.keys, roster.erased_at
-    rows = [(n, keys.get(id), erased_at.get(id)) for n, id in ids.items() if id in keys or id in erased_at]
-    connection.execute(table.delete())
-    upsert(connection, table, table.columns.keys(), rows)
-    analyze(connection, table.name)
-    return bool(rows)
-
-
 def analyze(connection: Connection, table: str) -> None:
     # PostgreSQL gathers no statistics on a temporary table by itself, and plans badly without them.
     if connection.dialect.name == "postgresql":
@@ -80,7 +58,7 @@ def analyze(connection: Connection, table: str) -> None:
 
 
 def _insert(connection: Connection, batch: Batch) -> None:
-    """Many rows a statement, and their values column by column, is three times as fast as row by row."""
+    """Many rows a statement are three times as fast as one."""
     is_dated = bool((batch[3] != UNDATED).any())
     columns = [column.tolist() for column in (batch if is_dated else batch[:3])]
     whole = len(batch[0]) - len(batch[0]) % _ROWS_A_STATEMENT
