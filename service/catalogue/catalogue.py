@@ -10,9 +10,9 @@ import orjson
 
 from penchant.arrays import Keys, Mask, Times
 from penchant.items import Item
-from service.catalogue.entries import BLANK, Entry, number_in, words_in
+from service.catalogue.entries import BLANK, Entry, number_in
 from service.catalogue.filters import COMPARISONS, NO_FILTER, Filter
-from service.catalogue.index import AttributeIndex, Index
+from service.catalogue.index import AttributeIndex, Index, WordIndex
 
 Array = TypeVar("Array", bound=np.ndarray)
 
@@ -34,7 +34,7 @@ class Catalogue:
         self.combinations: list[tuple[str, ...]] = [()]
         self.category_edits = 0
         self.by_category = Index(self.entries, lambda entry: entry.categories)
-        self.by_word = Index(self.entries, lambda entry: words_in(entry.title))
+        self.by_word = WordIndex(self.entries)
         self._by_attribute_name = Index(self.entries, lambda entry: entry.attributes)
         self._by_attribute: dict[str, AttributeIndex] = {}
         self._group_numbers: dict[str, int] = {}

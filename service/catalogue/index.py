@@ -4,13 +4,14 @@ import asyncio
 import math
 from array import array
 from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys
-from service.catalogue.entries import Entry, number_in, text_of
+from service.catalogue.entries import Entry, number_in, text_of, words_in
 
 Token = TypeVar("Token", bound=Hashable)
 # Indexing this many entries takes a few milliseconds.
@@ -37,10 +38,6 @@ class Index(Generic[Token]):
         found = self._postings.get(token)
         return NO_KEYS if found is None else np.array(found, np.int32)
 
-    def tokens(self) -> list[Token]:
-        self._cover(len(self._entries))
-        return list(self._postings)
-
     def replace(self, key: int, old: Entry, new: Entry) -> None:
         if key >= self._covered:
             return
@@ -64,6 +61,25 @@ class Index(Generic[Token]):
                 insort(self._postings[token], key)
             else:
                 self._postings[token] = array("i", [key])
+
+
+class WordIndex(Index[str]):
+    """The words of titles."""
+
+    def __init__(self, entries: list[Entry]) -> None:
+        super().__init__(entries, lambda entry: words_in(entry.title))
+        self._by_start: defaultdict[str, set[str]] = defaultdict(set)
+
+    def completions(self, start: str) -> list[str]:
+        """Return the words that begin so. One letter completes only to itself."""
+        self._cover(len(self._entries))
+        return [word for word in self._by_start.get(start[:2], ()) if word.startswith(start)]
+
+    def _add(self, key: int, entry: Entry, tokens: set[str]) -> None:
+        for word in tokens:
+            if word not in self._postings:
+                self._by_start[word[:2]].add(word)
+        super()._add(key, entry, tokens)
 
 
 class AttributeIndex(Index[str | float]):

@@ -42,9 +42,8 @@ def titled(catalogue: Catalogue, text: str) -> Keys:
     if not words:
         return NO_KEYS
     found = np.zeros(len(catalogue), np.bool_)
-    for word in catalogue.by_word.tokens():
-        if word.startswith(words[-1]):
-            found[catalogue.by_word.holders(word)] = True
+    for word in catalogue.by_word.completions(words[-1]):
+        found[catalogue.by_word.holders(word)] = True
     keys = np.flatnonzero(found).astype(np.int32)
     for word in words[:-1]:
         keys = np.intersect1d(keys, catalogue.by_word.holders(word), assume_unique=True)

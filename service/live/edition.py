@@ -33,20 +33,17 @@ class Edition:
         return user if isinstance(user, Profile) else self.model.profile(user)
 
     def popularity(self, items: Keys) -> Keys:
-        """Return each item's number of ratings at training."""
-        counts = self.model.item_counts
-        return counts.take(items, mode="clip") * (items < len(counts))
+        """Return `rating_count` for many items."""
+        parts = self.model.item_counts, self.new_items.counts
+        trained, new = (counts.take(items, mode="clip") * (items < len(counts)) for counts in parts)
+        return trained + new
 
     def knows_user(self, user: Profile | int) -> bool:
-        if isinstance(user, Profile):
-            return user.has_factors
-        counts = self.model.user_counts
-        return 0 <= user < len(counts) and counts.item(user) > 0
+        return user.has_factors if isinstance(user, Profile) else _count(self.model.user_counts, user) > 0
 
     def rating_count(self, item: int) -> int:
         """Return how many ratings the item's predictions rest on."""
-        counts = self.model.item_counts
-        return (counts.item(item) if 0 <= item < len(counts) else 0) or self.new_items.rating_count(item)
+        return _count(self.model.item_counts, item) or _count(self.new_items.counts, item)
 
 
 class ProfileCache:
@@ -70,6 +67,10 @@ class ProfileCache:
         self._room -= _size_of(profile)
         while self._room < 0:
             self._room += _size_of(self._profiles.popitem(last=False)[1][1])
+
+
+def _count(counts: Keys, key: int) -> int:
+    return counts.item(key) if 0 <= key < len(counts) else 0
 
 
 def _size_of(profile: Profile) -> int:

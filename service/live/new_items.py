@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant.arrays import NO_FLOATS, Floats, Keys
+from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys
 from penchant.model.model import Model
 from penchant.store.database import Store
 from penchant.store.ratings import ratings_of_items
@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
     """For each item, its number of ratings and the sum of their differences from what was expected."""
 
     items: Keys
-    counts: Floats
+    counts: Keys
     surprises: Floats
 
 
@@ -37,16 +37,13 @@ class NewItems:
         self._trained_shifts = model.item_shifts()[self._trained]
         self._starts = NO_FLOATS
         self._category_edits = -1
-        self._counts, self._surprises, self.shifts = NO_FLOATS, NO_FLOATS, NO_FLOATS
-
-    def rating_count(self, item: int) -> int:
-        return int(self._counts.item(item)) if 0 <= item < len(self._counts) else 0
+        self.counts, self._surprises, self.shifts = NO_KEYS, NO_FLOATS, NO_FLOATS
 
     def gather(self, store: Store, touched: Keys) -> Evidence:
         """Read the ratings of those among the touched items that the model lacks."""
         trained = self._model.item_counts
         items = np.sort(touched[(touched >= len(trained)) | (trained.take(touched, mode="clip") == 0)])
-        counts, surprises = np.zeros((2, len(items)), np.float32)
+        counts, surprises = np.zeros(len(items), np.int32), np.zeros(len(items), np.float32)
         for start in range(0, len(items), _ITEMS_A_QUERY):
             rated, users, values = ratings_of_items(store, items[start : start + _ITEMS_A_QUERY].tolist())
             expected = self._model.predict_many(users, np.full(len(users), -1, np.int32))[:, 0]
@@ -56,16 +53,16 @@ class NewItems:
         return Evidence(items, counts, surprises)
 
     def update(self, catalogue: Catalogue, evidence: Evidence) -> None:
-        self._counts = extended(self._counts, len(catalogue), 0)
+        self.counts = extended(self.counts, len(catalogue), 0)
         self._surprises = extended(self._surprises, len(catalogue), 0)
         self.shifts = extended(self.shifts, len(catalogue), 0)
-        self._counts[evidence.items], self._surprises[evidence.items] = evidence.counts, evidence.surprises
+        self.counts[evidence.items], self._surprises[evidence.items] = evidence.counts, evidence.surprises
         moved: Keys | slice = evidence.items
         if self._category_edits != catalogue.category_edits:
             self._category_edits, self._starts = catalogue.category_edits, self._category_levels(catalogue)
             moved = slice(None)
         starts = self._starts[catalogue.combination_of[moved]]
-        self.shifts[moved] = (self._surprises[moved] + PATIENCE * starts) / (self._counts[moved] + PATIENCE)
+        self.shifts[moved] = (self._surprises[moved] + PATIENCE * starts) / (self.counts[moved] + PATIENCE)
 
     def _category_levels(self, catalogue: Catalogue) -> Floats:
         """Return, for each combination of categories, the mean of those categories' mean shifts."""

@@ -1,0 +1,117 @@
+"""How good the answers are that need no retraining, and `/similar`, on MovieLens 1M through a real server.
+
+    python -m benchmarks.live DATA_FOLDER
+
+DATA_FOLDER holds ml-1m/ratings.csv and ml-1m/movies.dat. The comparison of neighbours needs `implicit`.
+"""
+
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse
+
+from benchmarks.sets import FILES, parser, print_header, print_row
+from tests.support.client import Client, ids_of
+from tests.support.servers import Installation, wait_for
+
+TOP, BATCH, LIKED = 10, 10_000, 4
+DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
+
+
+@contextmanager
+def trained_on(ratings):
+    with tempfile.TemporaryDirectory() as scratch, Installation(Path(scratch)) as installation:
+        file = Path(scratch) / "ratings.csv"
+        np.savetxt(file, ratings, "%d", ",", header="user,item,rating", comments="")
+        installation.run("import", file)
+        installation.run("train")
+        with Client(installation.serve("--no-trainer").url, installation.key) as api:
+            yield installation, api
+
+
+def batches(ratings):
+    return [ratings[start : start + BATCH].tolist() for start in range(0, len(ratings), BATCH)]
+
+
+def quality(api, test):
+    """Return RMSE on the test ratings, and NDCG@10 on those of them that are likes."""
+    predicted, gains = [], []
+    for batch in batches(test):
+        pairs = [{"user": user, "item": item} for user, item, _ in batch]
+        predicted += [one["rating"] for one in api.post("predict", body={"pairs": pairs})["predictions"]]
+    likes = test[test[:, 2] >= LIKED]
+    for user in np.unique(likes[:, 0]):
+        liked = likes[likes[:, 0] == user, 1]
+        hits = np.isin(list(map(int, api.recommend(user))), liked)
+        gains.append(hits @ DISCOUNTS / DISCOUNTS[: len(liked)].sum())
+    return np.sqrt(np.mean((predicted - test[:, 2]) ** 2)), np.mean(gains)
+
+
+def compare(title, **sides):
+    print_header(title, "RMSE", "NDCG@10")
+    for name, figures in sides.items():
+        print_row(name.replace("_", " "), *figures)
+    first, second = np.array(list(sides.values()))
+    print_row("difference", *(f"{change:+.2%}" for change in second / first - 1))
+
+
+def measure_fold_in(ratings):
+    random = np.random.default_rng(0)
+    ratings = random.permutation(ratings)
+    test, train = np.split(ratings, [len(ratings) // 5])
+    users, firsts = np.unique(train[:, 0], return_index=True)
+    newcomers = random.choice(users, len(users) // 10, replace=False)
+    is_new, is_new_in_test = np.isin(train[:, 0], newcomers), np.isin(test[:, 0], newcomers)
+    is_one_more = np.isin(np.arange(len(train)), firsts) & ~is_new
+
+    with trained_on(train[~is_new & ~is_one_more]) as (installation, api):
+        trained = quality(api, test[~is_new_in_test])
+        for batch in batches(train[is_new | is_one_more]):
+            api.rate_all(batch)
+        refolded, folded_in = quality(api, test[~is_new_in_test]), quality(api, test[is_new_in_test])
+        installation.run("train")
+        wait_for(lambda: api.version() == 2)
+        retrained = quality(api, test[is_new_in_test])
+    compare("A tenth of the users, left out of training", full_retraining=retrained, folded_in=folded_in)
+    compare("The other users, after one more rating each", trained_factors=trained, folded_in=refolded)
+
+
+def measure_similar(ratings, movies):
+    from implicit.als import AlternatingLeastSquares
+
+    lines = (line.split("::") for line in movies.read_text("latin-1").splitlines())
+    genres = {int(item): set(names.split("|")) for item, _, names in lines}
+    items, columns = np.unique(ratings[:, 1], return_inverse=True)
+    with trained_on(ratings) as (_, api):
+        neighbours = {"Penchant": [list(map(int, ids_of(api.get("similar", item)))) for item in items]}
+    everything = np.ones(len(ratings), np.bool_)
+    for name, chosen, model in (
+        ("implicit, default", everything, AlternatingLeastSquares(random_state=0)),
+        ("implicit, tuned", ratings[:, 2] >= LIKED, AlternatingLeastSquares(128, 40, 3, random_state=0)),
+    ):
+        matrix = scipy.sparse.csr_matrix((chosen.astype(np.float32), (ratings[:, 0], columns)))
+        matrix.eliminate_zeros()
+        model.fit(matrix, show_progress=False)
+        found = items[model.similar_items(np.arange(len(items)), N=TOP + 1)[0]]
+        neighbours[name] = [row[row != item][:TOP] for item, row in zip(items, found, strict=True)]
+    print_header(f"{TOP} neighbours of every item, with the catalogue withheld", "Share with a common genre")
+    for name, lists in neighbours.items():
+        shared = [
+            bool(genres[item] & genres[other])
+            for item, row in zip(items, lists, strict=True)
+            for other in row
+        ]
+        print_row(name, np.mean(shared))
+
+
+def main():
+    file = parser(__doc__).parse_args().data / FILES["ml-1m"]
+    ratings = np.loadtxt(file, delimiter=",", skiprows=1, usecols=(0, 1, 2)).astype(int)
+    measure_fold_in(ratings)
+    measure_similar(ratings, file.with_name("movies.dat"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+import asyncio
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from penchant.items import Item
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.filters import Condition, Filter
+
+# Each condition, and the values that meet it.
+VALUES = [7, 7.5, "7", "007", "de", True, 1, ["de", 7], []]
+MEETS = {
+    "a=7": [7, "7", ["de", 7]],
+    "a=007": ["007"],
+    "a=de": ["de", ["de", 7]],
+    "a=true": [True],
+    "a=1": [1],
+    "a>=7": [7, 7.5, "7"],
+    "a<7.5": [7, "7", 1],
+}
+labels = st.lists(st.sampled_from("xyz"), unique=True, max_size=2)
+edits = st.tuples(st.integers(0, 5), labels, st.booleans(), st.none() | st.sampled_from(VALUES))
+questions = st.tuples(labels, labels, labels, st.lists(st.sampled_from(list(MEETS)), max_size=2))
+
+
+def entry(key, categories=(), hidden=False, value=None):
+    return Item(key, str(key), None, list(categories), None, hidden, {} if value is None else {"a": value}, 0)
+
+
+def passes(item, any_of, all_of, none_of, conditions):
+    has = set(item.categories)
+    met = {text: repr(item.attributes.get("a")) in map(repr, MEETS[text]) for text in conditions}
+    choices = [met.pop(text) for text in list(met) if text.startswith("a=")]
+    in_categories = (not any_of or has & set(any_of)) and has >= set(all_of) and not has & set(none_of)
+    return bool(not item.hidden and in_categories and all(met.values()) and (not choices or any(choices)))
+
+
+@settings(max_examples=200, derandomize=True, database=None, deadline=None)
+@given(st.lists(edits, max_size=12), st.lists(questions, min_size=1, max_size=4))
+def test_masks_follow_every_edit(edits, questions):
+    catalogue, items = Catalogue(), []
+    for key, *fields in edits:
+        key = min(key, len(items))
+        items[key : key + 1] = [entry(key, *fields)]
+        catalogue.update(len(items), [items[key]])
+        for *categories, conditions in questions:
+            wanted = Filter(*map(tuple, categories), tuple(map(Condition.parse, conditions)))
+            assert catalogue.allowed(wanted).tolist() == [
+                passes(one, *categories, conditions) for one in items
+            ]
+
+
+def test_edits_go_on_while_an_index_is_built():
+    catalogue, size, rare = Catalogue(), 5_000, Filter(("rare",))
+    catalogue.update(size, [entry(key, ["rare"] if key in (1, 4_000) else ["common"]) for key in range(size)])
+
+    async def edit_midway():
+        building = asyncio.create_task(catalogue.prepare(rare))
+        await asyncio.sleep(0)
+        assert not building.done()
+        catalogue.update(size + 1, [entry(1), *(entry(key, ["rare"]) for key in (2, 4_999, size))])
+        await building
+
+    asyncio.run(edit_midway())
+    assert np.flatnonzero(catalogue.allowed(rare)).tolist() == [2, 4_000, 4_999, size]
