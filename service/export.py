@@ -35,7 +35,7 @@ def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row
 
 
 def _rows(settings: Settings, replica: Replica, edition: Edition, query: Query) -> Iterator[Row]:
-    step, total, threads = max(_ROWS_A_TASK // query.k, 1), replica.state.user_count, settings.threads or 1
+    step, total, threads = max(_ROWS_A_TASK // query.k, 1), replica.state.user_count, settings.threads
     running: deque[Future[list[Row]]] = deque()
     with open_store(settings) as store, ThreadPoolExecutor(threads) as pool:
         for first in range(0, total, step):

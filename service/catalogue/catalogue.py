@@ -63,16 +63,16 @@ class Catalogue:
         if (self.added_at[keys] != added_at).any():
             self._newest_first = None
         self.added_at[keys] = added_at
+        former = {}
         for item in items:
             self._name(item)
-            if (
-                item.title
-                or item.categories
-                or item.group
-                or item.attributes
-                or self.entries[item.key] != BLANK
-            ):
+            old = self.entries[item.key]
+            if item.title or item.categories or item.group or item.attributes or old is not BLANK:
+                former[item.key] = old
                 self._describe(item)
+        indexes: list[Index[Any]] = [self.by_category, self.by_word, self._by_attribute_name]
+        for index in indexes + list(self._by_attribute.values()):
+            index.follow(former)
         self._filtered.cache_clear()
 
     def item(self, key: int) -> Item:
@@ -124,11 +124,7 @@ class Catalogue:
         numbers = self._group_numbers
         self.groups[item.key] = -1 if item.group is None else numbers.setdefault(item.group, len(numbers))
         attributes = orjson.dumps(item.attributes).decode() if item.attributes else None
-        old, new = self.entries[item.key], Entry(item.title, self.combinations[place], item.group, attributes)
-        self.entries[item.key] = new
-        indexes: list[Index[Any]] = [self.by_category, self.by_word, self._by_attribute_name]
-        for index in indexes + list(self._by_attribute.values()):
-            index.replace(item.key, old, new)
+        self.entries[item.key] = Entry(item.title, self.combinations[place], item.group, attributes)
 
     def _mask(self, wanted: Filter) -> Mask:
         mask = self.visible.copy()

@@ -3,9 +3,9 @@
 import asyncio
 import math
 from array import array
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,6 +16,8 @@ from service.catalogue.entries import Entry, number_in, text_of, words_in
 Token = TypeVar("Token", bound=Hashable)
 # Indexing this many entries takes a few milliseconds.
 _STEP = 1_000
+# Each key that is put in or taken out moves those behind it. For more than this many, one pass is quicker.
+_FEW = 32
 
 
 class Index(Generic[Token]):
@@ -38,29 +40,42 @@ class Index(Generic[Token]):
         found = self._postings.get(token)
         return NO_KEYS if found is None else np.array(found, np.int32)
 
-    def replace(self, key: int, old: Entry, new: Entry) -> None:
-        if key >= self._covered:
-            return
-        before, after = set(self._tokens_of(old)), set(self._tokens_of(new))
-        for token in before - after:
-            keys = self._postings[token]
-            del keys[bisect_left(keys, key)]
-            if not keys:
+    def follow(self, former: Mapping[int, Entry]) -> None:
+        """Catch up with the entries that have replaced these."""
+        flipped: defaultdict[Token, list[int]] = defaultdict(list)
+        for key, entry in former.items():
+            if key < self._covered:
+                for token in set(self._tokens_of(entry)) ^ self._take_in(key):
+                    flipped[token].append(key)
+        for token, keys in flipped.items():
+            _flip(self._posting(token), keys)
+            if not self._postings[token]:
                 del self._postings[token]
-        self._add(key, new, after - before)
 
     def _cover(self, end: int) -> None:
         for key in range(self._covered, end):
-            entry = self._entries[key]
-            self._add(key, entry, set(self._tokens_of(entry)))
+            for token in self._take_in(key):
+                (self._postings.get(token) or self._posting(token)).append(key)
         self._covered = end
 
-    def _add(self, key: int, entry: Entry, tokens: set[Token]) -> None:
-        for token in tokens:
-            if token in self._postings:
-                insort(self._postings[token], key)
-            else:
-                self._postings[token] = array("i", [key])
+    def _take_in(self, key: int) -> set[Token]:
+        return set(self._tokens_of(self._entries[key]))
+
+    def _posting(self, token: Token) -> "array[int]":
+        return self._postings.setdefault(token, array("i"))
+
+
+def _flip(posting: "array[int]", keys: list[int]) -> None:
+    """Remove the keys that are there, and insert the others."""
+    if len(keys) > _FEW:
+        posting[:] = array("i", np.setxor1d(posting, np.array(keys, np.int32), assume_unique=True).tobytes())
+        return
+    for key in keys:
+        place = bisect_left(posting, key)
+        if place < len(posting) and posting[place] == key:
+            del posting[place]
+        else:
+            posting.insert(place, key)
 
 
 class WordIndex(Index[str]):
@@ -75,18 +90,16 @@ class WordIndex(Index[str]):
         self._cover(len(self._entries))
         return [word for word in self._by_start.get(start[:2], ()) if word.startswith(start)]
 
-    def _add(self, key: int, entry: Entry, tokens: set[str]) -> None:
-        for word in tokens:
-            if word not in self._postings:
-                self._by_start[word[:2]].add(word)
-        super()._add(key, entry, tokens)
+    def _posting(self, token: str) -> "array[int]":
+        self._by_start[token[:2]].add(token)
+        return super()._posting(token)
 
 
 class AttributeIndex(Index[str | float]):
     """One attribute's values. A lone number goes in a column, where a range can be found."""
 
     def __init__(self, entries: list[Entry], name: str) -> None:
-        super().__init__(entries, self._values)
+        super().__init__(entries, lambda entry: _tokens_in(entry.attributes.get(name)))
         self._name = name
         self._numbers = array("d")
 
@@ -95,15 +108,18 @@ class AttributeIndex(Index[str | float]):
         self._cover(len(self._entries))
         return np.frombuffer(self._numbers)
 
-    def _values(self, entry: Entry) -> Iterator[str | float]:
-        value = entry.attributes.get(self._name)
-        for one in value if isinstance(value, list) else [value]:
-            if isinstance(one, str | bool):
-                yield text_of(one)
-            if isinstance(value, list) and (number := number_in(one)) is not None:
-                yield number
+    def _take_in(self, key: int) -> set[str | float]:
+        value = self._entries[key].attributes.get(self._name)
+        number = number_in(value)
+        if key == len(self._numbers):
+            self._numbers.append(0)
+        self._numbers[key] = math.nan if number is None else number
+        return set(_tokens_in(value))
 
-    def _add(self, key: int, entry: Entry, tokens: set[str | float]) -> None:
-        super()._add(key, entry, tokens)
-        number = number_in(entry.attributes.get(self._name))
-        self._numbers[key : key + 1] = array("d", [math.nan if number is None else number])
+
+def _tokens_in(value: object) -> Iterator[str | float]:
+    for one in value if isinstance(value, list) else [value]:
+        if isinstance(one, str | bool):
+            yield text_of(one)
+        if isinstance(value, list) and (number := number_in(one)) is not None:
+            yield number

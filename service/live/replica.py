@@ -1,5 +1,6 @@
 """What a process holds of one history of the database."""
 
+import gc
 from dataclasses import replace
 from typing import Self
 
@@ -25,6 +26,8 @@ class Replica:
 
     @classmethod
     def read(cls, store: Store) -> Self:
+        # A catalogue is millions of objects, and at the default of 700 collections take most of its loading.
+        gc.set_threshold(100_000)
         everything = poll(store, None)
         assert everything
         return cls(everything)

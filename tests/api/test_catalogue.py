@@ -64,3 +64,10 @@ def test_edits_go_on_while_an_index_is_built():
 
     asyncio.run(edit_midway())
     assert np.flatnonzero(catalogue.allowed(rare)).tolist() == [2, 4_000, 4_999, size]
+
+
+def test_a_large_edit_moves_items_both_ways():
+    catalogue, size = Catalogue(), 300
+    for step in (2, 3):
+        catalogue.update(size, [entry(key, [] if key % step else ["x"]) for key in range(size)])
+        assert catalogue.by_category.holders("x").tolist() == list(range(0, size, step))
