@@ -74,6 +74,7 @@ def run(settings, size):
                 f"commit {requests:,} single ratings", lambda n=requests: rate(n), 3 + 1000 // (requests + 9)
             )
         measure("one user's history", lambda: ratings.histories(store, [int(random.integers(100))]), 200)
+        measure("a page of a user's ratings", lambda: ratings.user_ratings(store, 50, None, 100), 200)
         measure("a page of an item's ratings", lambda: ratings.item_ratings(store, 50, None, 20), 3)
         measure("recent counts", lambda: ratings.recent_counts(store, 0), 3)
 

@@ -16,11 +16,23 @@ app.add_typer(keys.app, name="keys")
 
 
 @app.command()
-def trainer() -> None:
+def trainer(
+    check: Annotated[
+        bool, typer.Option("--check", help="Only check that a trainer holds the lease.")
+    ] = False,
+) -> None:
     """Run the background trainer alone.
 
     Any number may run against one database. One trains, and the others stand by.
     """
+    if check:
+        from penchant.store.trainings import activity
+
+        with open_installation() as (_, store):
+            if not activity(store).trainer_running:
+                raise PenchantError("No trainer is running. Start one with `penchant trainer`.")
+        return
+
     from penchant.settings import Settings
     from service.monitoring import logs
     from trainer.loop import run

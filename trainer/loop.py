@@ -24,6 +24,7 @@ from penchant.store.versions import Superseded
 from trainer.heartbeat import heartbeat
 from trainer.job import train_once
 from trainer.schedule import reason_to_train, seconds_of_rest
+from trainer.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,9 @@ def run(settings: Settings) -> None:
         trainer = Trainer(store, settings)
         try:
             with heartbeat(settings.lease_seconds / 3, trainer.renew_lease):
+                with suppress(Unavailable):
+                    trainer.renew_lease()
+                    trainer.warm_up()
                 while True:
                     time.sleep(trainer.step())
         finally:
@@ -58,6 +62,11 @@ class Trainer:
         self._last_seconds = 0.0
         self._failures = 0
 
+    def warm_up(self) -> None:
+        """Compile the kernels while there is time, so that the first rating need not wait for that."""
+        if not reason_to_train(read_status(self._store), self._settings, ids.now()):
+            warm_up(self._settings.threads)
+
     def renew_lease(self) -> None:
         has_lease = trainings.hold_lease(self._store, self.holder, self._settings.lease_seconds)
         if has_lease != self._has_lease:
@@ -69,8 +78,6 @@ class Trainer:
     def step(self) -> float:
         """Do what is due, and return the seconds until the next look."""
         try:
-            if self._has_lease is None:
-                self.renew_lease()
             if self._has_lease:
                 self._train_if_due()
                 self._keep_house()

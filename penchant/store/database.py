@@ -117,6 +117,8 @@ class Store:
                 try:
                     return pooled.execute(sql).fetchall()[0]
                 except self.engine.dialect.loaded_dbapi.Error:
+                    # If the server has gone, the other connections are dead too.
+                    pooled.invalidate()
                     self.engine.dispose()
                     raise
         except self.engine.dialect.loaded_dbapi.Error as error:
@@ -182,7 +184,8 @@ def _turn_to_write(database: Path, timeout: float | None) -> Iterator[None]:
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
                 break
-            if timeout is not None and time.monotonic() > started + timeout:
+            waited = time.monotonic() - started
+            if timeout is not None and waited > timeout:
                 raise Unavailable("The database is busy with a long write, such as an import.")
-            time.sleep(0.0005)
+            time.sleep(min(0.0005 + waited / 100, 0.01))
         yield

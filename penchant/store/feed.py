@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Select, Table, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
 from penchant.arrays import Keys
 from penchant.items import Item
@@ -29,7 +29,7 @@ class Changes:
     touched_items: Keys  # those, and the items that gained or lost a rating or a seen event
 
 
-def has_changed(store: Store, known: State) -> bool:
+def _has_changed(store: Store, known: State) -> bool:
     """Ask in one row, past SQLAlchemy's statement machinery, since workers ask hundreds of times a second."""
     return store.fetch_one(f"SELECT revision, epoch FROM {tables.state.name}") != (
         known.revision,
@@ -39,31 +39,19 @@ def has_changed(store: Store, known: State) -> bool:
 
 def poll(store: Store, known: State | None) -> Changes | None:
     """Return what changed after `known`, from one consistent view, or None if nothing did."""
-    if known and not has_changed(store, known):
+    if known and not _has_changed(store, known):
         return None
     with store.read() as connection:
         state = read_state(connection)
         if known and (known.epoch != state.epoch or known.revision > state.revision):
             known = None
         since = known.revision if known else -1
-        is_small = known and _growth(known, state) < _PAGE
-
-        def pages(query: _Stamped, count: int) -> Iterator[list[list[Any]]]:
-            if is_small:
-                yield fetch(connection, query.whole, since=since)
-            else:
-                for start in range(0, count + 1, _PAGE):
-                    yield fetch(connection, query.page, since=since, start=start)
-
-        users = np.concatenate([_to_columns(rows) for rows in pages(_USERS, state.user_count)], axis=1)
-        touched = [row[0] for rows in pages(_TOUCHED, state.item_count) for row in rows]
-        items = [to_item(row) for rows in pages(_EDITED, state.item_count) for row in rows]
+        user_pages = _USERS.pages(connection, since, state.user_count)
+        users = np.concatenate([_to_columns(rows) for rows in user_pages], axis=1)
+        touched = [row[0] for rows in _TOUCHED.pages(connection, since, state.item_count) for row in rows]
+        items = [to_item(row) for rows in _EDITED.pages(connection, since, state.item_count) for row in rows]
     user_changes = UserChanges(users[0].astype(np.int32), users[1], users[2], users[3].astype(bool))
     return Changes(state, known is None, user_changes, sorted(items), np.array(touched, np.int32))
-
-
-def _growth(old: State, new: State) -> int:
-    return new.event_count - old.event_count + new.item_count - old.item_count
 
 
 def _to_columns(users: list[list[Any]]) -> np.ndarray[Any, np.dtype[np.int64]]:
@@ -72,16 +60,23 @@ def _to_columns(users: list[list[Any]]) -> np.ndarray[Any, np.dtype[np.int64]]:
 
 
 class _Stamped:
-    """Two ways to the rows stamped after `since`: all through that index, or those in a range of keys."""
+    """Reads the rows stamped after a revision: a few through that index, and many by ranges of keys."""
 
     def __init__(self, table: Table, columns: Sequence[ColumnElement[Any]], stamp: str = "revision") -> None:
-        since, start = (
-            bindparam("since", type_=table.c.revision.type),
-            bindparam("start", type_=table.c.key.type),
-        )
-        rows: Select[str] = select(gather(*columns))
-        self.whole = rows.where(table.c.revision > since, table.c[stamp] > since)
-        self.page = rows.where(table.c.key.between(start, start + _PAGE - 1), table.c[stamp] + 0 > since)
+        key, revision = table.c.key, table.c.revision
+        since, start = bindparam("since", type_=revision.type), bindparam("start", type_=key.type)
+        first = select(*columns).where(revision > since, table.c[stamp] > since).order_by(revision)
+        self._first = select(gather(*first.limit(_PAGE).subquery().c))
+        # Adding zero keeps the planner off the index of revisions.
+        in_range = key.between(start, start + _PAGE - 1), table.c[stamp] + 0 > since
+        self._range = select(gather(*columns)).where(*in_range)
+
+    def pages(self, connection: Connection, since: int, key_count: int) -> Iterator[list[list[Any]]]:
+        if len(rows := fetch(connection, self._first, since=since)) < _PAGE:
+            yield rows
+        else:
+            for start in range(0, key_count, _PAGE):
+                yield fetch(connection, self._range, since=since, start=start)
 
 
 _USERS = _Stamped(tables.users, [tables.users.c.key, tables.users.c.id, tables.users.c.revision])

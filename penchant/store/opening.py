@@ -44,7 +44,7 @@ def open_store(settings: Settings, *, timeout: float | None = None, upgrade: boo
             create_file(store.file)
             _switch_to_wal(store)
         with store.connect() as connection:
-            is_current = stored_schema(connection) == tables.SCHEMA
+            is_current = _stored_schema(connection) == tables.SCHEMA
         if not is_current:
             with Store(settings) as patient:
                 _bring_up_to_date(patient, upgrade)
@@ -64,7 +64,7 @@ def open_store(settings: Settings, *, timeout: float | None = None, upgrade: boo
         raise
 
 
-def stored_schema(connection: Connection) -> str | None:
+def _stored_schema(connection: Connection) -> str | None:
     if not inspect(connection).has_table(_schema.name):
         return None
     return connection.scalar(select(_schema))
@@ -98,7 +98,7 @@ def _bring_up_to_date(store: Store, upgrade: bool) -> None:
     with store.write() as connection:
         if not store.file:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-        schema = stored_schema(connection)
+        schema = _stored_schema(connection)
         if schema is None:
             _create_tables(connection)
         elif schema != tables.SCHEMA:
@@ -109,7 +109,7 @@ def _bring_up_to_date(store: Store, upgrade: bool) -> None:
                 from penchant.store.backups import back_up
 
                 back_up(store.file, store.file.with_name(f"before-schema-{tables.SCHEMA}-{ids.now()}.db"))
-            run_migrations(connection)
+            run_migrations(connection, tables.SCHEMA)
 
 
 def _create_tables(connection: Connection) -> None:
@@ -120,13 +120,13 @@ def _create_tables(connection: Connection) -> None:
     connection.execute(insert(tables.trainer).values(id=1))
 
 
-def run_migrations(connection: Connection) -> None:
+def run_migrations(connection: Connection, schema: str) -> None:
     from alembic.command import upgrade
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", _MIGRATIONS)
-    upgrade(config, tables.SCHEMA)
+    upgrade(config, schema)
 
 
 def _adopt_scale(store: Store, wanted: Scale) -> None:

@@ -33,5 +33,7 @@ def connect_with_timeout(engine: Engine, seconds: float | None) -> None:
             "client_encoding": "utf8",
             "connect_timeout": math.ceil(seconds or _CONNECT_SECONDS),
             "keepalives_idle": 30,
+            # A prepared plan that scans a table while it is tiny goes on scanning it as it grows.
+            "prepare_threshold": None,
         }
         return Connection.connect(*arguments, **defaults | options)

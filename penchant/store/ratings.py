@@ -5,7 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Table, and_, case, func, literal, literal_column, or_, select, union_all
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Integer,
+    Select,
+    Table,
+    and_,
+    bindparam,
+    case,
+    func,
+    literal,
+    literal_column,
+    select,
+    tuple_,
+    union_all,
+)
 
 from penchant.arrays import Floats, Keys
 from penchant.dataset import History
@@ -71,21 +87,18 @@ def ratings_of_items(store: Store, items: Collection[int]) -> tuple[Keys, Keys, 
 
 def user_ratings(store: Store, user: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
     """Return a page of the user's ratings, newest first."""
-    return _page(
-        store, _ratings.user_key == user, _ratings.item_key, _ratings.rating, _ratings.rated_at, after, limit
-    )
+    return _page(store, _RATED_BY, user, after, limit)
 
 
 def user_seen(store: Store, user: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
-    return _page(store, _seen.user_key == user, _seen.item_key, _seen.dismissed, _seen.seen_at, after, limit)
+    return _page(store, _SEEN_BY, user, after, limit)
 
 
 def item_ratings(store: Store, item: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
-    chosen = of_items(tables.ratings, [item])
-    return _page(store.patient(), chosen, _ratings.user_key, _ratings.rating, _ratings.rated_at, after, limit)
+    return _page(store.patient(), _RATERS_OF, item, after, limit)
 
 
-def of_items(table: Table, items: Collection[int]) -> ColumnElement[bool]:
+def of_items(table: Table, items: Collection[object]) -> ColumnElement[bool]:
     """Choose the items' rows in a table that is ordered by user."""
     if len(items) > _FEW_ITEMS:
         return table.c.item_key.in_(items)
@@ -110,19 +123,30 @@ def _sorted_columns(rows: list[list[Any]], width: int) -> NDArray[np.float64]:
 
 
 def _page(
-    store: Store,
-    chosen: ColumnElement[bool],
-    key: ColumnElement[int],
-    value: ColumnElement[Any],
-    time: ColumnElement[int],
-    after: tuple[int, int] | None,
-    limit: int,
+    store: Store, query: Select[str], owner: int, after: tuple[int, int] | None, limit: int
 ) -> list[Entry]:
-    roster = (tables.users if key is _ratings.user_key else tables.items).alias()
-    id = select(roster.c.id).where(roster.c.key == key).scalar_subquery()
-    age = func.coalesce(time, 0)
-    query = select(key, id, value, time).where(chosen).order_by(age.desc(), key.desc()).limit(limit)
-    if after:
-        query = query.where(or_(age < after[0], and_(age == after[0], key < after[1])))
+    time, key = after or (2**62, 0)
     with store.connect() as connection:
-        return [Entry(*row) for row in connection.execute(query)]
+        rows = fetch(connection, query, owner=owner, after_time=time, after_key=key, limit=limit)
+    rows.sort(reverse=True)
+    return [Entry(*row[1:]) for row in rows]
+
+
+def _page_query(
+    chosen: ColumnElement[bool], key: Column[int], value: Column[Any], time: Column[int]
+) -> Select[str]:
+    age = func.coalesce(time, 0)
+    cursor = tuple_(bindparam("after_time", type_=BigInteger), bindparam("after_key", type_=BigInteger))
+    rows = select(age.label("age"), key, value, time).where(chosen, tuple_(age, key) < cursor)
+    page = rows.order_by(age.desc(), key.desc()).limit(bindparam("limit")).subquery().c
+    roster = tables.users if key is _ratings.user_key else tables.items
+    id = select(roster.c.id).where(roster.c.key == page[1]).scalar_subquery()
+    return select(gather(page[0], page[1], id, page[2], page[3]))
+
+
+_OWNER = bindparam("owner", type_=Integer)
+_RATED_BY = _page_query(_ratings.user_key == _OWNER, _ratings.item_key, _ratings.rating, _ratings.rated_at)
+_SEEN_BY = _page_query(_seen.user_key == _OWNER, _seen.item_key, _seen.dismissed, _seen.seen_at)
+_RATERS_OF = _page_query(
+    of_items(tables.ratings, [_OWNER]), _ratings.user_key, _ratings.rating, _ratings.rated_at
+)

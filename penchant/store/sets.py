@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     ColumnElement,
     Connection,
     Executable,
@@ -42,6 +43,12 @@ class _Elements(FunctionElement[Any]):
     inherit_cache = True
 
 
+class _Among(FunctionElement[bool]):
+    name = "among"
+    type = Boolean()
+    inherit_cache = True
+
+
 class gather(FunctionElement[str]):
     """An aggregate that turns all rows into one value, for `fetch`."""
 
@@ -61,14 +68,17 @@ class clock(FunctionElement[int]):
 def _spell(function: type[FunctionElement[Any]], **templates: str) -> None:
     @compiles(function)
     def write(element: FunctionElement[Any], compiler: SQLCompiler, **options: Any) -> str:
-        return templates[compiler.dialect.name].format(compiler.process(element.clauses, **options))
+        parts = [compiler.process(part, **options) for part in element.clauses]
+        return templates[compiler.dialect.name].format(*parts, all=", ".join(parts))
 
 
 _spell(_Elements, sqlite="json_each({})", postgresql="json_array_elements_text(CAST({} AS json))")
+# Given IN, PostgreSQL expects a hundred values, and scans a whole table for the sake of one.
+_spell(_Among, sqlite="{} IN {}", postgresql="{} = ANY(ARRAY{})")
 _spell(
     gather,
-    sqlite="json_group_array(json_array({}))",
-    postgresql="CAST(json_agg(json_build_array({})) AS text)",
+    sqlite="json_group_array(json_array({all}))",
+    postgresql="CAST(json_agg(json_build_array({all})) AS text)",
 )
 _spell(
     clock,
@@ -88,7 +98,7 @@ def each_number(parameter: str) -> ColumnElement[int]:
 
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     each = each_text if isinstance(column.type, Text) else each_number
-    return column.in_(select(each(parameter)))
+    return _Among(column, select(each(parameter)).scalar_subquery()).as_comparison(1, 2)
 
 
 def fetch(connection: Connection, statement: Executable, **parameters: object) -> list[list[Any]]:

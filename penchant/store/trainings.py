@@ -13,6 +13,7 @@ from penchant.store.sets import clock
 _trainer = tables.trainer.c
 # A running training reports every second, so one that is silent for this long has died.
 _SILENT_MILLISECONDS = 30_000
+_DIED = "The trainer fell silent during a training. It may have been killed for lack of memory."
 
 
 class LeaseLost(PenchantError):
@@ -64,6 +65,8 @@ def request_training(store: Store) -> None:
 
 def hold_lease(store: Store, holder: str, seconds: float) -> bool:
     """Take or renew the lease, unless another trainer's still runs."""
+    is_over = _trainer.holder != holder, _trainer.held_until <= clock()
+    _update(store, *is_over, _trainer.stage.is_not(None), stage=None, **_ending(Outcome.failed, _DIED, 0.0))
     is_free = or_(_trainer.holder == holder, _trainer.held_until <= clock())
     return _update(store, is_free, holder=holder, held_until=clock() + round(1000 * seconds))
 
@@ -83,11 +86,18 @@ def report_progress(store: Store, stage: str | None, share_done: float | None) -
 
 
 def record_outcome(store: Store, outcome: Outcome, detail: str, seconds: float) -> None:
-    counts = {
+    _update(store, **_ending(outcome, detail, seconds))
+
+
+def _ending(outcome: Outcome, detail: str, seconds: float) -> dict[str, object]:
+    return {
         "trainings": _trainer.trainings + 1,
         "failures": _trainer.failures + int(outcome is Outcome.failed),
+        "outcome": outcome.value,
+        "detail": detail,
+        "finished_at": clock(),
+        "seconds": seconds,
     }
-    _update(store, **counts, outcome=outcome.value, detail=detail, seconds=seconds, finished_at=clock())
 
 
 def _update(store: Store, *conditions: ColumnElement[bool], **values: object) -> bool:

@@ -3,9 +3,12 @@
 import os
 import signal
 import sys
+import threading
+from contextlib import nullcontext
 from pkgutil import resolve_name
 
 from penchant.settings import Settings
+from penchant.store import trainings
 from trainer import job, loop
 
 # What is called at each step. The signal comes just before the call.
@@ -24,9 +27,17 @@ def main(step, signal_name):
     owner, name = resolve_name(STEPS[step][0]), STEPS[step][1]
     original = getattr(owner, name)
 
+    beating, update = threading.Lock(), trainings._update
+
+    def beat(*arguments, **values):
+        with beating:
+            return update(*arguments, **values)
+
     def interrupt(*arguments):
         setattr(owner, name, original)
-        os.kill(os.getpid(), signal.Signals[signal_name])
+        # A pause amid a heartbeat would keep SQLite's write lock, and nobody could take over.
+        with beating if signal_name == "SIGSTOP" else nullcontext():
+            os.kill(os.getpid(), signal.Signals[signal_name])
         return original(*arguments)
 
     def train_and_arm(*arguments):
@@ -34,7 +45,7 @@ def main(step, signal_name):
         setattr(owner, name, interrupt)
         return trained
 
-    job.train = train_and_arm
+    job.train, trainings._update = train_and_arm, beat
     loop.run(Settings())
 
 

@@ -76,8 +76,9 @@ def test_a_trainer_paused_past_its_lease_publishes_nothing(trained, store):
         first.send_signal(signal.SIGCONT)
         assert any("taken over the lease" in line for line in first.stderr)
     assert [version.number for version in versions.list_versions(store)] == [2, 1]
+    wait_for(lambda: not trained.run("trainer", "--check", check=False).returncode)
     assert second.stop() == 0
-    assert not trainings.activity(store).trainer_running
+    assert "No trainer is running" in trained.run("trainer", "--check", check=False).stderr
 
 
 def test_damaged_snapshots_leave_the_last_good_model_until_a_new_one_comes(trained, store, settings):

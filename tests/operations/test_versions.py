@@ -132,8 +132,11 @@ def test_progress_is_stored_while_a_training_runs(store, settings, archive, monk
 def test_a_lease_has_one_holder_until_it_runs_out(store):
     assert trainings.hold_lease(store, "first", 600)
     assert not trainings.hold_lease(store, "second", 600)
-    assert trainings.hold_lease(store, "first", 0.05)
-    wait_for(lambda: trainings.hold_lease(store, "second", 600))
+    trainings.report_progress(store, "Fitting", 0.5)
+    assert trainings.hold_lease(store, "first", -1)
+    assert trainings.hold_lease(store, "second", 600)
+    last = trainings.activity(store)
+    assert (last.stage, last.outcome, last.failures) == (None, "failed", 1)
     with pytest.raises(LeaseLost):
         versions.mark_pruned(store, 1, 0, "first")
 
@@ -151,6 +154,7 @@ def test_the_scale_changes_to_any_that_the_ratings_fit(store, settings, archive)
 def test_the_trainer_rests_after_a_failure(store, settings, archive, monkeypatch):
     after_fitting(monkeypatch, lambda _: 1 / 0)
     trainer = Trainer(store, settings)
+    trainer.renew_lease()
     monkeypatch.setattr("trainer.schedule._SHORTEST_REST", 300)
     assert all(trainer.step() > 0 for _ in range(5))
     last = trainings.activity(store)
@@ -160,7 +164,9 @@ def test_the_trainer_rests_after_a_failure(store, settings, archive, monkeypatch
 def test_no_model_outlives_the_last_rating(store, settings, archive):
     train_once(store, settings)
     erase_users(store, [f"u{user}" for user in range(40)])
-    Trainer(store, settings).step()
+    trainer = Trainer(store, settings)
+    trainer.renew_lease()
+    trainer.step()
     assert (load_serving(store, archive), on_disk(archive)) == (None, set())
     with pytest.raises(PenchantError, match="no ratings"):
         train_once(store, settings)

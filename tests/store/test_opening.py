@@ -49,7 +49,7 @@ def test_the_migrations_make_the_tables_that_a_new_database_gets(store):
         created = describe(connection)
         for name in created:
             connection.exec_driver_sql(f"DROP TABLE {name}")
-        opening.run_migrations(connection)
+        opening.run_migrations(connection, tables.SCHEMA)
         migrated = describe(connection)
     assert all(name.startswith("penchant_") for name in migrated)
     assert migrated == created

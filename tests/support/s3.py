@@ -1,7 +1,6 @@
-"""A real S3 server on loopback: SeaweedFS, found as `weed` on PATH or in $WEED."""
+"""A real S3 server on loopback: SeaweedFS's `weed`."""
 
 import json
-import os
 import secrets
 import shutil
 import socket
@@ -23,9 +22,7 @@ class S3:
     """`env` has the variables that lead a client to this server and to no other."""
 
     def __init__(self, folder):
-        self._weed = (
-            os.environ.get("WEED") or shutil.which("weed") or missing("weed (conda-forge: seaweedfs)")
-        )
+        self._weed = shutil.which("weed") or missing("weed (conda-forge: seaweedfs)")
         self._folder = folder
         with ExitStack() as probes:
             names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
@@ -85,10 +82,9 @@ class S3:
 
     def _takes_writes(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
-        # SeaweedFS makes the bucket at the first write, and its volumes 15 seconds after its start.
+        # SeaweedFS makes the bucket at the first write. Later writes may wait until it is 15 seconds old.
         with suppress(BaseError, FileNotFoundError):
-            self.client().put("probe", b"ready")
-            return self.client().get("probe").bytes() == b"ready"
+            return self.client().put("probe", b"ready")
 
 
 @pytest.fixture(scope="session")
