@@ -1,5 +1,6 @@
 """`penchant export`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,6 +37,8 @@ def export(
 
     if items + seen + recommendations > 1:
         raise PenchantError("Give only one of --items, --seen and --recommendations.")
+    # Unwinding removes the scratch copy of the data.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with progress_bar() as report:
         report("Exporting", 0, 0)
         if recommendations:

@@ -1,5 +1,6 @@
 """`penchant import`."""
 
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -116,6 +117,8 @@ def import_(
         "stop" if replace is None else "replace" if replace else "keep", mirror, mass_deletion, dry_run
     )
     chosen_scale, rejects_folder = Scale.parse(scale) if scale else None, Path() if skip_bad else None
+    # Unwinding removes the scratch copy of the data.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_store(Settings()) as store, progress_bar() as report:
         verdicts: dict[Any, int] = Import(
             source, reading, policy, chosen_scale, rejects_folder, print, report

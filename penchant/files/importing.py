@@ -85,12 +85,9 @@ class Import:
         if repeats:
             self.say(f"Repeated pairs: {repeats:,} (the newest of each is kept, or else the last)")
         self.say(f"Rows: {arrivals.count:,}, users: {len(arrivals.users):,}, items: {len(arrivals.items):,}")
-        return merge(store, RATINGS if are_ratings else SEEN, arrivals, scale, self.policy, start)
+        return merge(store, RATINGS if are_ratings else SEEN, arrivals, scale, self.policy, start, self.say)
 
     def _screen(self, space: Workspace, table: Table) -> None:
-        # A nightly query may well find nothing. A file with nothing is a failed export.
-        if isinstance(self.source, Path) and not space.one("SELECT 1 FROM checked LIMIT 1"):
-            raise PenchantError("The file has no rows to import.")
         if not (bad := rejects.count_bad(space)):
             return
         if self.rejects_folder is None:

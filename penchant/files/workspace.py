@@ -64,7 +64,9 @@ def open_workspace() -> Iterator[Workspace]:
             raise PenchantError(_first_line(error)) from error
         except duckdb.InvalidInputException as error:
             cause = _first_line(error).replace(f"{folder}/", "")
-            raise PenchantError(f"The file is damaged, or past a limit. {cause}") from error
+            raise PenchantError(
+                f"The file is damaged, or has a line over {LONGEST_LINE >> 20} MiB. {cause}"
+            ) from error
 
 
 def literal(text: object) -> str:

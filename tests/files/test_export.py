@@ -62,6 +62,13 @@ def test_export_then_import_is_lossless_across_databases(read, load, tmp_path, n
     assert repr(load.items()) == repr(read.items())
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_an_empty_export_can_be_imported(read, tmp_path, name):
+    for kind in "items", "ratings", "seen":
+        assert export(read.store, kind, tmp_path / name) == 0
+        assert read(tmp_path / name, kind=kind) == {}
+
+
 def test_no_cell_is_a_formula(read, tmp_path):
     fill(read)
     for kind in "items", "seen", "ratings":

@@ -74,7 +74,7 @@ SAME = {
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped(**{"a/r.csv": CLEAN, "__MACOSX/a/._r.csv": "x"}),
     "JSON": json.dumps(RECORDS, indent=2),
-    "JSON in a wrapper": json.dumps({"count": 3, "ratings": RECORDS}),
+    "JSON in a wrapper": json.dumps({"$count": 3, "ratings": RECORDS}),
     "JSON Lines": "\r\n\r\n".join(map(json.dumps, RECORDS)),
     "JSON objects in a row": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
     "workbook": workbook(
@@ -91,7 +91,7 @@ def test_every_form_gives_the_clean_result(read, name):
 
 REFUSED = {
     "empty": ("", "no rows"),
-    "only a header": ("user,item,rating\n", "no rows"),
+    "deep JSON": ('[{"a":' + "[" * 5000 + "]" * 5000 + "}]", "nested too deeply"),
     "Latin-1": (CLEAN.encode("latin-1"), "--encoding"),
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding"),
     "UTF-16 without a mark": ("user,item,rating\na,b,3".encode("utf-16-le"), "--encoding"),

@@ -126,6 +126,7 @@ def test_a_mirror_deletes_what_is_missing_but_not_what_arrived_since(load):
     with just_before_the_lock(load.store, lambda: post(load.store, *arrivals)):
         assert load(f"ann,dune,4,{T}\n", MIRROR) == {"same": 1, "removed": 1}
     assert load.values() == {("ann", "dune"): 4, ("cy", "dune"): 5, ("di", "dune"): 1}
+    assert "Not in the source: ('bob', 'dune'), ('cy', 'dune')" in load.said
     assert 1 in feed.poll(load.store, known).users.keys
     assert load(whole, MIRROR) == {"same": 1, "added": 1, "older": 1, "removed": 1}
 

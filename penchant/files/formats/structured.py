@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -30,10 +31,12 @@ def read_json(space: Workspace, path: Path) -> Table:
     source = "SELECT rowid + 1 AS line, json FROM documents"
     # An API's answer wraps the records in an object, such as {"ratings": [...]}.
     if not head[0].startswith("[") and space.one("SELECT count(*) FROM documents") == (1,):
-        lists = space.run("""SELECT key FROM documents, unnest(json_keys(json)) AS keys(key)
-            WHERE json_type(json -> key -> 0) = 'OBJECT'""")
+        fields = _fields(space.one("SELECT json_structure(json) FROM documents")[0])
+        lists = [
+            name for name, kind in fields.items() if isinstance(kind, list) and isinstance(kind[0], dict)
+        ]
         if len(lists) == 1:
-            records = f"json_extract(json, {literal(_pointer(lists[0][0]))})::JSON[]"
+            records = f"json_extract(json, {literal(_pointer(lists[0]))})::JSON[]"
             source = f"""SELECT generate_subscripts(list, 1) AS line, unnest(list) AS json
                 FROM (SELECT {records} AS list FROM documents)"""
     return _from_objects(space, source, "JSON", "record")
@@ -67,9 +70,8 @@ def _from_objects(space: Workspace, source: str, format: str, place: str) -> Tab
         f"SELECT json_structure(json) FROM ({source}) WHERE json IS NOT NULL GROUP BY 1 ORDER BY min(line)"
     )
     for (shape,) in space.stream(shapes):
-        if isinstance(fields := orjson.loads(shape), dict):
-            for name, kind in fields.items():
-                types[name].add(kind if isinstance(kind, str) else "NESTED")
+        for name, kind in _fields(shape).items():
+            types[name].add(kind if isinstance(kind, str) else "NESTED")
     if not 0 < len(types) <= MOST_FIELDS:
         raise PenchantError(
             f"The source has no records of 1 to {MOST_FIELDS} fields. JSON must be an array of objects, "
@@ -95,6 +97,15 @@ def _define_records(
     space.run(
         f"CREATE VIEW records(line, cells, flaw) AS SELECT {line}, [{', '.join(cells)}], {flaw} FROM {source}"
     )
+
+
+def _fields(shape: str) -> dict[str, Any]:
+    """Each field's type in a result of DuckDB's `json_structure`."""
+    try:
+        fields = orjson.loads(shape)
+    except ValueError:
+        raise PenchantError("The JSON is nested too deeply. Keep only the fields that are needed.") from None
+    return fields if isinstance(fields, dict) else {}
 
 
 def _pointer(name: str) -> str:

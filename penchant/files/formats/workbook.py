@@ -1,7 +1,7 @@
 """Spreadsheet workbooks."""
 
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -47,8 +47,8 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
 
 
 def _rows(sheet: CalamineSheet, most: int | None = None) -> list[Row]:
-    top, _ = cast(tuple[int, int], sheet.start)
-    grid = sheet.to_python(nrows=most, preserve_errors=True)
+    top, _ = sheet.start or (0, 0)
+    grid: list[list[Any]] = sheet.to_python(nrows=most, preserve_errors=True)
     return [(line, [_text(cell) for cell in row]) for line, row in enumerate(grid, top + 1)]
 
 

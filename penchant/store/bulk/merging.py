@@ -5,7 +5,7 @@ are judged again if anybody wrote in between.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
@@ -26,6 +26,7 @@ from penchant.store.state import read_state
 # row that differs from what is stored, and "removed" is a stored row that a mirrored source lacks.
 Verdict: TypeAlias = Literal["added", "replaced", "same", "older", "gone", "disputed", "removed"]
 MOST_REMOVED = 0.1
+_SHOWN = 5
 
 
 class Target(NamedTuple):
@@ -59,13 +60,20 @@ _WITH_KEYS = """penchant_staged s
 
 
 def merge(
-    store: Store, target: Target, arrivals: Arrivals, scale: Scale | None, policy: Policy, start: Start
+    store: Store,
+    target: Target,
+    arrivals: Arrivals,
+    scale: Scale | None,
+    policy: Policy,
+    start: Start,
+    say: Callable[[str], object],
 ) -> Counter[Verdict]:
     with staged(store, arrivals.batches) as connection:
         merger = _Merger(connection, target, arrivals, policy, start)
         before = Change(connection, read_state(connection), ids.now())
-        merger.judge(before)
-        if policy.mirror:
+        merger.judge(before, find_missing=policy.mirror)
+        if merger.verdicts["removed"]:
+            say(f"Not in the source: {merger.some_missing()}")
             merger.refuse_mass_deletion()
         if not policy.dry_run and (merger.arriving or merger.verdicts["removed"]):
             with store.change(connection) as change:
@@ -89,17 +97,16 @@ class _Merger:
             Side(connection, "user", tables.users, arrivals.users),
             Side(connection, "item", tables.items, arrivals.items),
         )
-        self._has_found_missing = False
         self.verdicts: Counter[Verdict] = Counter(added=arrivals.count)  # type: ignore[assignment]
 
     @property
     def arriving(self) -> int:
         return self.verdicts["added"] + self.verdicts["replaced"]
 
-    def judge(self, change: Change) -> None:
+    def judge(self, change: Change, find_missing: bool = False) -> None:
         """Count each row's verdict, and leave staged only the rows that are to be written."""
         any_known = [side.look_up(change) for side in self._sides]
-        if self._policy.mirror and not self._has_found_missing:
+        if find_missing:
             self._find_missing()
         if not any(any_known):
             return
@@ -121,6 +128,13 @@ class _Merger:
                 "deleted here, so nothing was imported. Add --keep to leave those as they are, or --replace "
                 "to take the source's."
             )
+
+    def some_missing(self) -> str:
+        pairs = self._run(f"""SELECT u.id, i.id FROM (SELECT * FROM penchant_missing LIMIT {_SHOWN}) m
+            JOIN {tables.users.name} u ON u.key = m.user_key
+            JOIN {tables.items.name} i ON i.key = m.item_key""")
+        more = ", ..." if self.verdicts["removed"] > _SHOWN else ""
+        return ", ".join(f"({user!r}, {item!r})" for user, item in pairs) + more
 
     def refuse_mass_deletion(self) -> None:
         removed = self.verdicts["removed"]
@@ -179,7 +193,6 @@ class _Merger:
             EXCEPT SELECT u.key, i.key FROM {_WITH_KEYS}""")
         analyze(self._connection, "penchant_missing")
         self.verdicts["removed"] = self._run("SELECT count(*) FROM penchant_missing").scalar_one()
-        self._has_found_missing = True
 
     def _remove_missing(self, change: Change) -> None:
         """This leaves no dated deletion, so a row that returns to the source returns here too."""
