@@ -100,6 +100,11 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to create.")]) ->
     with open_installation() as (_, store):
         if not store.file:
             raise PenchantError("Back up PostgreSQL with: pg_dump -Fc -t 'penchant_*' -f FILE DATABASE_URL")
+        # A scheduled job that runs in the wrong folder must not seem to succeed.
+        if not store.state().item_count:
+            raise PenchantError(
+                f"{store.location} is empty. Set PENCHANT_DATA_DIR to the service's data folder."
+            )
         back_up(store.file, file)
     print(f"Backed up {store.location} to {file}.")
 

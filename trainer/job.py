@@ -90,6 +90,10 @@ def _train_and_publish(
     if not len(data):
         raise NoRatings("There are no ratings to train on. Add some with `penchant import` or POST /ratings.")
     previous = _previous(store, serving) if serving and serving.model.scale == data.scale else None
+    # Only a sound active version is worth keeping in the place of one that the gate objects to.
+    is_active_sound = (
+        serving and serving.version.number == state.active_version and not serving.version.damage
+    )
     with open_workers(settings.threads, settings.dask_scheduler) as workers:
         trained = train(data, request, previous, workers, report)
 
@@ -106,8 +110,7 @@ def _train_and_publish(
         rating_count=len(data),
         seconds=time.monotonic() - started,
         record=trained.record,
-        # With no usable version to keep, any model is better than none.
-        objection=trained.objection if holder and previous else None,
+        objection=trained.objection if holder and is_active_sound else None,
     )
     try:
         return Published(*versions.add(store, draft, state, holder))

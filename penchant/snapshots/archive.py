@@ -82,10 +82,10 @@ class Archive:
             if path in pruned or (path not in kept and _is_abandoned(path)):
                 self.remove(path)
 
-    def trim_cache(self, kept: Collection[str]) -> None:
-        """Remove this machine's copies of other snapshots than these."""
+    def trim_cache(self, kept: str | None) -> None:
+        """Remove this machine's copies of all snapshots but one."""
         for path in self._local_paths("*") if self._bucket else ():
-            if path not in kept and (not path.endswith(".part") or _is_abandoned(path)):
+            if path != kept and (not path.endswith(".part") or _is_abandoned(path)):
                 shutil.rmtree(self.folder / path, ignore_errors=True)
 
     def _local_paths(self, epoch: str) -> list[str]:

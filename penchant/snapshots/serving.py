@@ -27,9 +27,9 @@ def load_serving(store: Store, archive: Archive) -> Serving | None:
     The pointer stays where it is, and damage brings on a training. Unavailable means: try again later.
     """
     status = read_status(store)
-    archive.trim_cache({version.path for version in status.versions})
     active = status.active
     if active is None:
+        archive.trim_cache(None)
         return None
     others = [one for one in status.versions if one is not active and not (one.objection or one.damage)]
     # A version after the active one is what somebody rolled back from, so it comes last.
@@ -49,5 +49,6 @@ def load_serving(store: Store, archive: Archive) -> Serving | None:
                 with suppress(Unavailable):
                     versions.report_damage(store, version, str(error))
         else:
+            archive.trim_cache(version.path)
             return Serving(version, Model.unpack(snapshot.arrays, snapshot.facts["model"]))
     return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from sqlalchemy import Connection, update
-from sqlalchemy.exc import DBAPIError, InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from penchant import ids
 from penchant.errors import PenchantError
@@ -107,7 +107,9 @@ class Store:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (OperationalError, InterfaceError, InternalError) as error:
+        except (DataError, IntegrityError, ProgrammingError):
+            raise
+        except DBAPIError as error:
             raise Unavailable.because(error.orig) from error
 
     def fetch_one(self, sql: str) -> object:

@@ -87,9 +87,9 @@ def test_a_bad_copy_is_fetched_again_and_a_bad_object_is_refused(s3, tmp_path):
         damage(archive.folder / path / "users.factors.npy")
         assert_whole(archive.load(path, checksum))
     s3.client(s3.url).put(f"{path}/none.npy", b"altered")
-    archive.trim_cache(kept={path})
+    archive.trim_cache(kept=path)
     assert_whole(archive.load(path, checksum))
-    archive.trim_cache(kept=set())
+    archive.trim_cache(kept=None)
     with pytest.raises(Damaged, match=r"none\.npy"):
         archive.load(path, checksum)
     assert not list(archive.folder.glob("*/*"))

@@ -65,6 +65,12 @@ def test_the_scale_changes_although_the_setting_already_names_the_new_one(pencha
     assert penchant("scale", "-10..10", PENCHANT_RATING_SCALE="-10..10") == "The scale is -10..10.\n"
 
 
+@pytest.mark.parametrize("database_url", [None])
+def test_a_backup_of_nothing_is_refused(penchant, tmp_path):
+    with pytest.raises(PenchantError, match="PENCHANT_DATA_DIR"):
+        penchant("backup", str(tmp_path / "backup.db"))
+
+
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_progress_shows_on_a_terminal_only(monkeypatch, is_terminal):
     screen = io.StringIO()

@@ -96,6 +96,14 @@ def test_the_gate_binds_only_the_background_trainer(store, settings, archive, mo
     assert train_once(store, settings).outcome == Outcome.activated
 
 
+def test_the_gate_does_not_keep_a_damaged_version_active(store, settings, archive, monkeypatch):
+    active = [train_once(store, settings) for _ in range(2)][1].version
+    truncate(archive.folder / active.path / "manifest.json")
+    after_fitting(monkeypatch, lambda trained: replace(trained, objection="it is worse"))
+    trainings.hold_lease(store, "me", 600)
+    assert train_once(store, settings, holder="me").outcome == Outcome.activated
+
+
 def test_a_rating_written_during_a_training_counts_as_not_learned(store, settings, archive, monkeypatch):
     after_fitting(monkeypatch, lambda _: write(store, Rating("late", "i1", 5)))
     assert train_once(store, settings).version.rating_count == 400
