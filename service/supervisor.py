@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from service import logs
+from service.monitoring import logs
 
 # How long a process may take to end after SIGTERM. Container engines allow ten seconds in all.
 GRACE_SECONDS = 8

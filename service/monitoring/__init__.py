@@ -1,0 +1,1 @@
+"""Seeing inside a running service: logs, metrics and the live error."""

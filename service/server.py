@@ -1,0 +1,91 @@
+"""One server: a listening socket, the workers that share it, and a trainer beside them."""
+
+import errno
+import shutil
+import signal
+import socket
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+
+import uvicorn
+
+from penchant.errors import PenchantError
+from service.monitoring import logs
+from service.site import Site, create_worker_app
+from service.supervisor import GRACE_SECONDS, Child
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port before anything slow starts. Connections wait in its queue until a worker is ready."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise PenchantError(
+                f"Port {port} on {host} is in use. Stop what uses it, or choose another with --port."
+            ) from None
+        raise PenchantError(f"Cannot listen on {host}:{port}: {error}. Check --host and --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run(
+    site: Site,
+    listener: socket.socket,
+    workers: int,
+    companions: Mapping[str, Callable[[], None]],
+    on_ready: Callable[[], None],
+) -> None:
+    """Serve until SIGTERM or Ctrl-C. This process is the first worker, which saves starting another."""
+    logs.configure()
+    jobs = {f"worker {n}": partial(_work, site, listener) for n in range(2, workers + 1)} | dict(companions)
+    children = [Child(name, job) for name, job in jobs.items()]
+    shutil.rmtree(site.tally_folder, ignore_errors=True)
+    site.tally_folder.mkdir(parents=True)
+    try:
+        for child in children:
+            child.start()
+        _work(site, listener, on_ready, children)
+    finally:
+        for child in children:
+            child.stop()
+        for child in children:
+            child.join()
+        shutil.rmtree(site.tally_folder, ignore_errors=True)
+
+
+def _work(
+    site: Site,
+    listener: socket.socket,
+    on_ready: Callable[[], None] | None = None,
+    children: Sequence[Child] = (),
+) -> None:
+    class Worker(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            if on_ready:
+                on_ready()
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            for child in children:
+                child.stop()
+            await super().shutdown(sockets)
+
+    # uvicorn raises the signal again once it has shut down, and by default that skips every `finally`.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        config = uvicorn.Config(
+            create_worker_app(site),
+            lifespan="on",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            # Longer than a proxy's usual minute, so that the proxy is the one to close a connection.
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=GRACE_SECONDS - 2,
+        )
+        Worker(config).run([listener])

@@ -1,0 +1,85 @@
+"""All that a worker serves: the data API, with administration and the dashboard, guarded and monitored."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from penchant.settings import Settings
+from service.access import KeyGuard, LocalGuard
+from service.app import create_app
+from service.keyring import Keyring
+from service.monitoring.requests import RequestMonitor
+from service.monitoring.tally import Tally
+from service.routing import Api
+
+_CHORE_SECONDS = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """What the workers of one server are all given."""
+
+    settings: Settings
+    key: str | None = field(repr=False)  # None under --no-auth
+    tally_folder: Path
+    is_demo: bool
+
+
+def create_api(settings: Settings) -> Api:
+    return create_app(settings)
+
+
+def create_worker_app(site: Site) -> ASGIApp:
+    api = create_api(site.settings)
+    tally = api.state.tally = Tally(site.tally_folder)
+    api.state.site = site
+    _repeat_while_serving(api, tally.share)
+
+    app: ASGIApp
+    if site.key is None:
+        app = LocalGuard(api)
+    else:
+        keyring = Keyring(site.key)
+        _repeat_while_serving(api, lambda: keyring.reload(api.state.view.store))
+        app = KeyGuard(api, keyring)
+    if origins := site.settings.cors_origins:
+        app = CORSMiddleware(
+            app,
+            allow_origins=[origin.rstrip("/").lower() for origin in origins],
+            allow_methods=["*"],
+            allow_headers=["Authorization", "X-Request-ID"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
+    return RequestMonitor(app, tally, site.settings.log_requests)
+
+
+def _repeat_while_serving(api: Api, chore: Callable[[], Awaitable[None]]) -> None:
+    outer_lifespan = api.router.lifespan_context
+
+    async def repeat() -> None:
+        while True:
+            try:
+                await chore()
+            except Exception:
+                logger.exception("A background task failed.")
+            await asyncio.sleep(_CHORE_SECONDS)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with outer_lifespan(app):
+            task = asyncio.create_task(repeat())
+            try:
+                yield
+            finally:
+                task.cancel()
+
+    api.router.lifespan_context = lifespan
