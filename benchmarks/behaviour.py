@@ -47,12 +47,29 @@ def unchosen_items(folder):
 
 
 def new_users(known, test, model):
-    newcomers = np.random.default_rng(0).random(known.user_count) < 0.1
-    late, theirs = folded(fit(known.take(~newcomers[known.users])), known), test.take(newcomers[test.users])
-    ours, full = (evaluate(one, known, theirs, 6500).figures["model"] for one in (late, model))
+    random = np.random.default_rng(0)
+    newcomers = random.random(known.user_count) < 0.1
+    without, theirs = fit(known.take(~newcomers[known.users])), test.take(newcomers[test.users])
+    ours, full = (
+        evaluate(one, known, theirs, 6500).figures["model"] for one in (folded(without, known), model)
+    )
     for metric in ("rmse", "ndcg"):
         sets.print_row(
             f"New users, folded in: {metric.upper()}", ours[metric], "A full retraining", full[metric]
+        )
+
+    places = np.empty(len(known), int)
+    places[np.lexsort((random.random(len(known)), known.users))] = (
+        np.arange(len(known)) - model.shelves.rated.offsets[known.users]
+    )
+    for count in (0, 1, 3, 10):
+        first = known.take(~newcomers[known.users] | (places < count))
+        figures = evaluate(folded(without, first), first, theirs, 0).figures
+        sets.print_row(
+            f"New users with {count} ratings: RMSE",
+            figures["model"]["rmse"],
+            "Biases",
+            figures["biases"]["rmse"],
         )
 
 

@@ -32,6 +32,8 @@ _ITEM_PATIENCE = 2.5
 # The share of the items' uncertainty that fold-in takes into account.
 _DOUBT = 0.75
 _BURN_IN = 0.2
+# The prior's trend is not followed below this quantile of the numbers of ratings.
+_LEAST_ACTIVE = 0.1
 # The share of the sweeps that runs on the first of two samples.
 _FIRST_STAGE = 0.6
 
@@ -57,6 +59,13 @@ class _Side:
         self.design = np.stack([np.ones_like(self.sizes), np.log1p(self.sizes)], axis=1)
         np.matmul(self.design, self.trend, out=self.means)
         add_hints(self.means, ratings, self.shares, self.hints)
+        self.fewest = float(np.quantile(self.sizes[self.sizes > 0], _LEAST_ACTIVE, method="lower"))
+        self._some = np.flatnonzero(self.sizes)[:: len(self.sizes) // 4000 + 1]
+
+    @property
+    def stranger(self) -> Floats:
+        """The prior mean of a row with no ratings: the average one, since every row starts so."""
+        return self.means[self._some].mean(axis=0)  # type: ignore[no-any-return]
 
     @property
     def scales(self) -> Floats:
@@ -78,8 +87,10 @@ class _Side:
                 self.covariance = (scatter + self.hint_penalty * of_hints) / (rows + len(self.hints))
                 size = np.trace(np.linalg.solve(self.covariance, of_hints)) / len(self.hints) / len(self.free)
                 self.hint_penalty = float(np.clip(1 / size, 0.1, 100))
-        normal = (self.design.T * scales) @ self.design + np.eye(2, dtype=np.float32)
-        step = np.linalg.solve(normal, self.design.T @ weighted)
+        normal = (self.design.T * scales) @ self.design + _PRIOR_ROWS * np.eye(2, dtype=np.float32)
+        step = np.linalg.solve(
+            normal, self.design.T @ weighted - _PRIOR_ROWS * self.trend * self.factors.free
+        )
         self.trend += step
         residuals -= self.design @ step
         if raters is not None:
@@ -138,7 +149,8 @@ class _Average:
             "items": rows,
             "squares": np.einsum("nk,nk->n", rows[:, 2:], rows[:, 2:]),
             "products": (rows.T * items.sizes) @ rows,
-            "item_trend": items.trend,
+            "blank_item": items.stranger,
+            "stranger": users.stranger,
             "item_trust": items.trust,
             "trend": users.trend,
             "hints": users.hints,
@@ -152,7 +164,7 @@ class _Average:
                 self._sums[name] = draw.copy()
         self._count += 1
 
-    def member(self, sample: Sample, sizes: Floats, losses: list[float]) -> Member:
+    def member(self, sample: Sample, sizes: Floats, fewest: float, losses: list[float]) -> Member:
         mean = {name: total / self._count for name, total in self._sums.items()}
         rows = mean["items"]
         doubts = np.maximum(mean["squares"] - np.square(rows[:, 2:]).sum(axis=1), 0)
@@ -164,13 +176,15 @@ class _Average:
         return Member(
             None,
             rows,
-            mean["item_trend"][0],
+            mean["blank_item"],
             *sample.row_counts(),
             item_trust=mean["item_trust"],
             losses=list(losses),
             base=mean["trend"][0],
             slope=mean["trend"][1],
             hints=mean["hints"],
+            stranger=mean["stranger"],
+            fewest=fewest,
             precision=mean["precision"],
             doubts=doubts,
             scatter=scatter * np.float32(_DOUBT),
@@ -206,5 +220,5 @@ def fit_bayesian(
             noise = max((losses[-1] * len(sample) + 0.7 * _PRIOR_ROWS) / (len(sample) + _PRIOR_ROWS), 0.01)
             if sweep >= int(_BURN_IN * recipe.sweeps):
                 average.add(users, items, noise)
-        members.append(average.member(sample, items.sizes, losses))
+        members.append(average.member(sample, items.sizes, users.fewest, losses))
     return members

@@ -12,6 +12,7 @@ from penchant.model.ensemble import Calibration, Ensemble, Side
 from penchant.model.fold_in import Prior, fold_in
 from penchant.model.links import Links
 from penchant.model.model import Model
+from penchant.model.search import boxes_of
 from penchant.model.shelves import shelve
 from penchant.model.vectors import aligned_zeros
 from trainer import dwbmf, elfm_degdo
@@ -69,6 +70,8 @@ def assemble(data: Dataset, sample: Sample, members: Sequence[Member], links: Li
         stacked("base"),
         stacked("slope"),
         by_item("hints", 0),
+        stacked("stranger"),
+        members[0].fewest,
         stacked("precision"),
         by_item("doubts", 0).mean(axis=1),
         stacked("scatter"),
@@ -84,7 +87,7 @@ def assemble(data: Dataset, sample: Sample, members: Sequence[Member], links: Li
         users.counts[sample.user_keys, index] = member.user_counts
         if member.users is not None:
             users.factors[sample.user_keys[trained], index] = member.users[trained]
-    return Model(ensemble, users, prior, links, shelves, data.scale)
+    return Model(ensemble, users, prior, links, boxes_of(items, links), shelves, data.scale)
 
 
 def _by_key(parts: Sequence[np.ndarray], keys: Keys, totals: Keys, blank: Any) -> np.ndarray:

@@ -32,6 +32,8 @@ class Member:
     base: Floats
     slope: Floats
     hints: Floats
+    stranger: Floats
+    fewest: float
     precision: Floats
     doubts: Floats
     scatter: Floats
@@ -101,7 +103,7 @@ def plain_member(
 ) -> Member:
     """Describe a paper's member. A new user starts from the mean user, under the member's own penalties."""
     user_counts, item_counts = sample.row_counts()
-    ones = np.ones(len(items.rows), np.float32)
+    ones, mean_user = np.ones(len(items.rows), np.float32), users.rows[user_counts > 0].mean(axis=0)
     return Member(
         users=users.rows,
         items=items.rows,
@@ -110,9 +112,11 @@ def plain_member(
         item_counts=item_counts,
         item_trust=ones,
         losses=losses,
-        base=users.rows[user_counts > 0].mean(axis=0),
+        base=mean_user,
         slope=np.zeros_like(users.free),
         hints=np.zeros_like(items.rows),
+        stranger=mean_user,
+        fewest=1.0,
         precision=np.diag(np.where(users.free > 0, per_row, PINNED).astype(np.float32)),
         doubts=ones,
         scatter=np.diag(users.free * np.float32(per_rating)),

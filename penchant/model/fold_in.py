@@ -8,18 +8,23 @@ import numpy as np
 from penchant.arrays import Floats, Keys, Offsets
 from penchant.model.ensemble import Ensemble, Side, member_weight, row_of
 from penchant.model.quadratic import add_ratings, eliminate, set_prior, solve
-from penchant.model.vectors import add_scaled, copy, dot, inlined, kernel
+from penchant.model.vectors import add_scaled, clear, copy, dot, inlined, kernel
 
 
 class Prior(NamedTuple):
     """What each member expects of a user who rated n items, before it sees the stars.
 
     mean = base + log(1 + n) slope + Σ hints[item] / √n. The precision is relative to a rating's.
+
+    That is learned from users with at least `fewest` ratings, and is not to be trusted below. For a user
+    with fewer, the stranger's mean stands in for the ratings that are missing.
     """
 
     base: Floats  # (members, width)
     slope: Floats  # (members, width)
     hints: Floats  # (items, members, width)
+    stranger: Floats  # (members, width): the mean for a user without ratings
+    fewest: float
     precision: Floats  # (members, width, width)
     # An item's factors are only known up to a covariance of doubts[item] * scatter, which each of its
     # ratings adds to the quadratic. A penalty for each rating, as in both papers, has the same form.
@@ -62,9 +67,12 @@ def _pose(
     """Write a member's prior mean and its eliminated quadratic for one user."""
     _, members, width = factors.shape
     at = member * width
-    copy(mean, 0, prior.base, at, width)
-    add_scaled(mean, 0, math.log1p(len(rows)), prior.slope, at, width)
-    share, doubt = 1 / math.sqrt(max(len(rows), 1)), 0.0
+    count = max(len(rows), prior.fewest)
+    known, share, doubt = len(rows) / count, 1 / math.sqrt(count), 0.0
+    clear(mean, 0, width)
+    add_scaled(mean, 0, 1 - known, prior.stranger, at, width)
+    add_scaled(mean, 0, known, prior.base, at, width)
+    add_scaled(mean, 0, known * math.log1p(count), prior.slope, at, width)
     for n in range(len(rows)):
         add_scaled(mean, 0, share, prior.hints, rows[n] * members * width + at, width)
         doubt += weights[n] * prior.doubts[rows[n]]
@@ -138,7 +146,7 @@ def contributions(
                 weights[n] * (targets[n] - dot(mean, 0, factors, at, width)) * dot(q, 0, factors, at, width)
             )
             moved[places[n]] += share * (
-                stars + dot(hinted, 0, prior.hints, at, width) / math.sqrt(len(rows))
+                stars + dot(hinted, 0, prior.hints, at, width) / math.sqrt(max(len(rows), prior.fewest))
             )
     for n in range(len(moved)):
         moved[n] *= ensemble.spread / shares

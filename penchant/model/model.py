@@ -14,11 +14,18 @@ from penchant.model.links import Links, neighbours, pulls
 from penchant.model.packing import assemble, flatten
 from penchant.model.paging import fill_page
 from penchant.model.query import Explanation, Prediction, Query, RankBy, Ranked
-from penchant.model.search import best_items, scores_of
+from penchant.model.search import Boxes, best_items, scores_of
 from penchant.model.shelves import Shelves
 from penchant.scale import Scale
 
-_PARTS = {"ensemble": Ensemble, "users": Side, "prior": Prior, "links": Links, "shelves": Shelves}
+_PARTS = {
+    "ensemble": Ensemble,
+    "users": Side,
+    "prior": Prior,
+    "links": Links,
+    "boxes": Boxes,
+    "shelves": Shelves,
+}
 
 
 class Profile(NamedTuple):
@@ -51,6 +58,7 @@ class Model:
     users: Side
     prior: Prior
     links: Links
+    boxes: Boxes
     shelves: Shelves
     scale: Scale
 
@@ -108,7 +116,7 @@ class Model:
         if len(history.dismissed):
             excluded = np.concatenate((excluded, history.dismissed))
         asked = (self.ensemble, self.links, profile.side, profile.row, met, history.values, shifts)
-        limits = (query.allowed, excluded, query.rank_by == "rating", query.min_support)
+        limits = (query.allowed, excluded, self.boxes, query.rank_by == "rating", query.min_support)
         return fill_page(lambda size: Ranked(*best_items(*asked, *limits, size)), query, self.ensemble.items)
 
     def score(

@@ -1,6 +1,7 @@
 """Top-K search. It skips only items that provably cannot enter the list."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,13 +9,51 @@ from penchant.arrays import Floats, Keys, Mask
 from penchant.model.ensemble import Ensemble, Side, deviation, rating
 from penchant.model.heap import offer, reset, settle
 from penchant.model.links import Links, links_from, strength
-from penchant.model.vectors import clear, inlined, kernel, peek
+from penchant.model.vectors import LANES, absolute, clear, inlined, kernel, load, peek, splat, total
 
 # Places are handled in blocks of 2 ** _SHIFT, so that a search touches only what a history links to.
 _SHIFT = 6
 _BLOCK = 1 << _SHIFT
 # The chance of meeting an item that is newer than the model.
 UNMET = 1e-12
+_ROUNDING = 1e-4
+
+
+class Boxes(NamedTuple):
+    """The range of the factors in each block of places, which bounds the predictions there."""
+
+    middles: Floats  # (blocks, members, width)
+    reaches: Floats
+    trained: Mask  # whether all of the block's items have factors, and so no shift
+
+
+def boxes_of(items: Side, links: Links) -> Boxes:
+    blocks = np.pad(links.order, (0, -len(links.order) % _BLOCK), mode="edge").reshape(-1, _BLOCK)
+    lows = highs = items.factors[blocks[:, 0]]
+    for keys in blocks.T[1:]:
+        factors = items.factors[keys]
+        lows, highs = np.minimum(lows, factors), np.maximum(highs, factors)
+    trained = (items.totals[blocks] > 0).all(axis=1)
+    # The last block may come to share its places with newer items.
+    trained[-1] = False
+    return Boxes((lows + highs) / 2, (highs - lows) / 2, trained)
+
+
+@inlined
+def _rating_bound(ensemble: Ensemble, boxes: Boxes, users: Side, user: int, block: int) -> float:
+    if block >= len(boxes.trained) or not boxes.trained[block]:
+        return np.inf
+    _, members, width = users.factors.shape
+    highest = -np.inf
+    for member in range(members):
+        own, at, bound = (user * members + member) * width, (block * members + member) * width, splat(0.0)
+        for lane in range(0, width, LANES):
+            factors = load(users.factors, own + lane)
+            bound += factors * load(boxes.middles, at + lane) + absolute(factors) * load(
+                boxes.reaches, at + lane
+            )
+        highest = max(highest, total(bound))
+    return ensemble.centre + ensemble.spread * (highest + _ROUNDING)
 
 
 @inlined
@@ -60,6 +99,7 @@ def best_items(
     shifts: Floats,
     allowed: Mask,
     excluded: Keys,
+    boxes: Boxes,
     by_rating: bool,
     min_support: int,
     size: int,
@@ -67,6 +107,7 @@ def best_items(
     """Return up to `size` allowed items and their scores: best first, and on a tie the lower key.
 
     By relevance, an item's chance of being met bounds its score, so most are never predicted.
+    By rating, a block's box bounds its items' scores.
     """
     barred = np.zeros((len(allowed) >> 3) + 1, np.uint8)
     for item in excluded:
@@ -78,7 +119,11 @@ def best_items(
     known, end = len(links.order), max(len(links.order), len(allowed))
     for first in range(0, end, _BLOCK):
         linked = first < known and touched[first >> _SHIFT]
-        if not (by_rating or linked) and (links.base[first] if first < known else UNMET) < scores[0]:
+        if by_rating:
+            bound = _rating_bound(ensemble, boxes, users, user, first >> _SHIFT)
+        else:
+            bound = np.inf if linked else links.base[first] if first < known else UNMET
+        if bound < scores[0]:
             continue
         for place in range(first, min(first + _BLOCK, end)):
             item, meet = place, UNMET

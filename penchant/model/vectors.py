@@ -118,6 +118,17 @@ def total(_: Any, vector: Any) -> Any:
     return types.float32(_VECTOR), emit
 
 
+@_intrinsic
+def absolute(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(_LLVM_VECTOR, [_LLVM_VECTOR])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, shape, f"llvm.fabs.v{LANES}f32"), arguments
+        )
+
+    return _VECTOR(_VECTOR), emit
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     def type_of(_: Any) -> Any:
         return lambda left, right: _VECTOR if left == right == _VECTOR else None

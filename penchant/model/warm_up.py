@@ -8,6 +8,7 @@ from penchant.model.fold_in import Prior
 from penchant.model.links import Links
 from penchant.model.model import Model
 from penchant.model.query import Query
+from penchant.model.search import boxes_of
 from penchant.model.shelves import shelve
 from penchant.model.vectors import LANES
 from penchant.scale import Scale
@@ -19,11 +20,13 @@ def warm_up() -> None:
     factors, row = np.zeros((2, 1, LANES), np.float32), np.zeros((1, LANES), np.float32)
     side = Side(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
     square = np.eye(LANES, dtype=np.float32)[None]
+    links = Links(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0)
     model = Model(
         Ensemble(side, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),
         side,
-        Prior(row, row, factors, square, side.trust, square, 0.0, 1.0, 1.0, 1.0),
-        Links(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0),
+        Prior(row, row, factors, row, 1.0, square, side.trust, square, 0.0, 1.0, 1.0, 1.0),
+        links,
+        boxes_of(side, links),
         shelve(Dataset(key, key, one, 1, 1, scale)),
         scale,
     )

@@ -5,7 +5,7 @@ import pytest
 
 from penchant.dataset import History
 from penchant.model.model import Model
-from tests.support.models import same_model, trained
+from tests.support.models import dataset, same_model, trained
 
 
 def history(items, values):
@@ -84,3 +84,24 @@ def test_an_explanation_adds_up_to_the_prediction(model):
 def test_a_packed_model_comes_back_the_same(model):
     arrays, numbers = model.pack()
     assert same_model(Model.unpack(arrays, json.loads(json.dumps(numbers))), model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_newcomers_get_sane_predictions_when_every_trained_user_is_about_as_active(seed):
+    random = np.random.default_rng(seed)
+    rows = [
+        (user, item, random.integers(3, 5))
+        for user in range(60)
+        for item in random.choice(28, 10 + user % 3, False)
+    ]
+    rows += [(user, 28, 5) for user in range(20)] + [(user, 29, 1) for user in range(20, 40)]
+    model = trained(dataset(rows)).model
+    for newcomer in (
+        model.profile(-1),
+        model.fold_in(history([0], [4])),
+        model.fold_in(history([0, 1, 2], [3, 4, 3])),
+    ):
+        unknown, loved, hated = model.predict_many(newcomer, np.array([-1, 28, 29], np.int32))[:, 0]
+        assert unknown == pytest.approx(3.5, abs=0.4)
+        assert loved > 4.3
+        assert hated < 1.9
