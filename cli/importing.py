@@ -86,10 +86,8 @@ def import_(
     from penchant.store.bulk.merging import Policy
     from penchant.store.opening import open_store
 
-    source = (
-        file if url is None and query is None else Query(url, query) if url and query and not file else None
-    )
-    if source is None:
+    source = Query(url, query) if url and query else file
+    if source is None or (file and (url or query)):
         raise PenchantError("Give either a file, or --from URL with --query SQL.")
     if items + seen + wide > 1:
         raise PenchantError("Give only one of --items, --seen and --wide.")
@@ -116,13 +114,13 @@ def import_(
     policy = Policy(
         "stop" if replace is None else "replace" if replace else "keep", mirror, mass_deletion, dry_run
     )
-    chosen_scale, rejects_folder = Scale.parse(scale) if scale else None, Path() if skip_bad else None
+    chosen_scale = Scale.parse(scale) if scale else None
+    rejects_folder = Path.cwd() if skip_bad else None
     # Unwinding removes the scratch copy of the data.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_store(Settings()) as store, progress_bar() as report:
-        verdicts: dict[Any, int] = Import(
-            source, reading, policy, chosen_scale, rejects_folder, print, report
-        ).run(store)
+        job = Import(source, reading, policy, chosen_scale, rejects_folder, print, report)
+        verdicts: dict[Any, int] = job.run(store)
     if dry_run:
         print("This is a dry run, and nothing was changed. An import would give:")
     for verdict, label in _VERDICTS.items():

@@ -21,7 +21,9 @@ _NO_CATEGORIES = ("", "(no genres listed)")
 # Digits with a leading zero, or too many for a double, are a code and stay text.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+|,\d\d?)?([eE][+-]\d\d?)?", re.ASCII)
 # As text, these would never match a filter's numeric range.
-_AMOUNT = re.compile(r"[$€£¥]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥]|\d{1,3}((,\d{3})+(\.\d+)?|([.\s]\d{3})+,\d+)")
+_AMOUNT = re.compile(
+    r"[$€£¥]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥]|\d{1,3}((,\d{3})+(\.\d+)?|([.\s]\d{3})+,\d+)|[０-９．]+"
+)
 _WORDS = dict.fromkeys(["", "n/a", "#n/a", "nan", "null"]) | {"true": True, "false": False}
 
 

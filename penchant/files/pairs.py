@@ -85,7 +85,7 @@ def period(space: Workspace) -> str | None:
 
 
 def keep_newest(space: Workspace, report_progress: Callable[[str, int, int], None]) -> tuple[Arrivals, int]:
-    """Return one row for each pair, and how many repeats gave way. A row without a time is the newest."""
+    """Return one row for each pair, and how many repeats gave way."""
     space.run("CREATE VIEW good AS FROM checked WHERE problem IS NULL")
     for role in ("user", "item"):
         space.run(f"""
@@ -95,7 +95,7 @@ def keep_newest(space: Workspace, report_progress: Callable[[str, int, int], Non
         CREATE TABLE ordered AS
         SELECT u.position AS user, i.position AS item, value, coalesce(moment, {UNDATED}) AS moment
         FROM good JOIN users u ON u.n = good.user JOIN items i ON i.n = good.item
-        ORDER BY 1, 2, good.moment NULLS LAST, line""")
+        ORDER BY 1, 2, 4, line""")
     space.run("""
         CREATE TABLE repeats AS SELECT position FROM (
             SELECT rowid AS position, user = lead(user) OVER () AND item = lead(item) OVER () AS gives_way

@@ -60,6 +60,11 @@ def open_workspace() -> Iterator[Workspace]:
                 yield space
         except BrokenPipeError:
             raise
+        except RuntimeError as error:
+            # DuckDB wraps a Ctrl-C that arrives during a query.
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
+            raise
         except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise PenchantError(_first_line(error)) from error
         except duckdb.InvalidInputException as error:

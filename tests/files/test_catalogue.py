@@ -53,8 +53,8 @@ def test_bad_items_are_named_by_line(read):
 def test_attributes_that_are_amounts_become_numbers_or_bad_rows(read):
     read("item;n\na;12,5\nb;3E+00\nc;n/a\nd;3E5\n", kind="items", attributes=["n"])
     assert [item.attributes.get("n") for item in read.items().values()] == [12.5, 3, None, "3E5"]
-    with pytest.raises(PenchantError, match=r"(?s)4 bad rows.*plain number"):
-        read("item;n\na;$3\nb;1,250\nc;1.250,75\nThe end\n", kind="items", attributes=["n"])
+    with pytest.raises(PenchantError, match=r"(?s)5 bad rows.*plain number"):
+        read("item;n\na;$3\nb;1,250\nc;1.250,75\nd;１２\nThe end\n", kind="items", attributes=["n"])
 
 
 def test_a_list_of_ids_is_a_catalogue(read):

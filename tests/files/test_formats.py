@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import signal
+import threading
 import zipfile
 from datetime import datetime
 
@@ -166,6 +168,19 @@ def test_parquet_keeps_the_meaning_of_its_types(read, tmp_path):
 def test_a_workbook_has_dates(read):
     read(workbook(a=[[*ROWS[0], "date"], [7, 8.0, 4, datetime(2001, 9, 9, 1, 46, 40)]]))
     assert read.ratings() == {("7", "8"): (4, 10**12)}
+
+
+def test_an_interrupted_query_ends_like_any_interruption():
+    def run_for_ever():
+        with open_workspace() as space:
+            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+            space.run("SELECT sum(hash(range)) FROM range(1_000_000_000_000)")
+
+    # A shell's background job starts with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        run_for_ever()
+    signal.signal(signal.SIGINT, previous)
 
 
 def test_duckdb_downloads_nothing():
