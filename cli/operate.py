@@ -9,6 +9,7 @@ from cli import keys, models
 from cli.installation import open_installation
 from cli.tables import ago, print_table
 from penchant.errors import PenchantError
+from penchant.phrases import counted
 
 app = typer.Typer()
 app.add_typer(models.app, name="models")
@@ -63,21 +64,21 @@ def status() -> None:
 
     with open_installation() as (settings, store):
         now, totals = read_status(store), count_totals(store)
-    stored = f"{totals.ratings:,} ratings on the scale {now.scale}, {totals.seen:,} seen events"
+    others = map(counted, (totals.seen, totals.users, totals.items), ("seen event", "user", "item"))
     lines = {
         "Database": store.location,
         "Snapshots": Archive(settings).location,
-        "Stored": f"{stored}, {totals.users:,} users, {totals.items:,} items",
+        "Stored": f"{counted(totals.ratings, 'rating')} on the scale {now.scale}, {', '.join(others)}",
         "Active": "no version yet",
     }
     if now.active:
-        trained = f"trained {ago(now.active.created_at)} on {now.active.rating_count:,} ratings"
+        trained = f"trained {ago(now.active.created_at)} on {counted(now.active.rating_count, 'rating')}"
         lines["Active"] = f"version {now.active.number}, {trained}"
         if now.pinned:
             lines["Pinned"] = "until `penchant models release`"
         if now.active.damage:
             lines["Damaged"] = f"{now.active.damage}; the newest sound version serves in its place"
-    lines["Not yet trained on"] = f"{now.events_since:,} ratings, deletions and seen events"
+    lines["Not yet trained on"] = counted(now.events_since, "event")
     last = now.activity
     lines["Trainer"] = "running" if last.trainer_running else "not running"
     if last.stage:

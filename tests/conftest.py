@@ -4,21 +4,13 @@ import pytest
 
 from penchant.settings import Settings
 from penchant.store.opening import open_store
-from tests.support.postgres import Postgres
 
 # An inherited setting would send test data to somebody's real database or bucket.
 for name in [name for name in os.environ if name.startswith(("PENCHANT_", "AWS_", "PG"))]:
     del os.environ[name]
 
 
-pytest_plugins = ["tests.support.servers", "tests.support.s3"]
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    """The server that this process's tests share. A test that stops or freezes one starts its own."""
-    with Postgres() as server:
-        yield server
+pytest_plugins = ["tests.support.servers", "tests.support.postgres", "tests.support.s3"]
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from penchant import ids
 from penchant.errors import PenchantError
+from penchant.phrases import counted
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.format import Snapshot
@@ -44,7 +45,8 @@ class Published:
             Outcome.refused: f"is not active: {version.objection}",
             Outcome.held: "is not active, because a rollback is pinned until `penchant models release`",
         }[self.outcome]
-        return f"Version {version.number}, trained on {version.rating_count:,} ratings, {fate.rstrip('.')}."
+        ratings = counted(version.rating_count, "rating")
+        return f"Version {version.number}, trained on {ratings}, {fate.rstrip('.')}."
 
 
 def train_once(

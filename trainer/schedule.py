@@ -21,9 +21,9 @@ def reason_to_train(status: Status, settings: Settings, now: int) -> str | None:
     newest = status.versions[0]
     unseen = status.events_since - (newest.event_count - status.active.event_count)
     if unseen >= settings.retrain_share * newest.rating_count:
-        return f"{unseen:,} events have come"
+        return "enough has changed"
     if now - newest.created_at >= 1000 * settings.retrain_seconds:
-        return f"{status.events_since:,} events have waited for {settings.retrain_seconds:g} seconds"
+        return "enough time has passed"
     return None
 
 

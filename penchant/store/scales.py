@@ -3,6 +3,7 @@
 from sqlalchemy import func, select
 
 from penchant.errors import PenchantError
+from penchant.phrases import counted
 from penchant.scale import Scale
 from penchant.store import tables
 from penchant.store.database import Store
@@ -20,8 +21,8 @@ def change_scale(store: Store, scale: Scale) -> None:
         count, lowest, highest = change.connection.execute(outside).one()
         if count:
             raise PenchantError(
-                f"{count:,} stored ratings (from {lowest:g} to {highest:g}) do not fit the scale {scale}, "
-                f"so it stays {change.state.scale}. Choose a scale that holds them, or delete them first."
+                f"The scale {scale} leaves out {counted(count, 'rating')} (from {lowest:g} to {highest:g}), "
+                f"so it stays {change.state.scale}. Choose a wider one, or delete those first."
             )
         change.set_scale(scale)
         change.request_training()

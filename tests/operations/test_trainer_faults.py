@@ -66,17 +66,17 @@ def test_a_trainer_killed_at_any_step_leaves_a_good_model(trained, store, settin
 
 
 def test_a_trainer_paused_past_its_lease_publishes_nothing(trained, store):
-    trained.settings["database_timeout"] = 1
     trainings.request_training(store)
     with interrupted(trained, "before the pointer's transaction", "SIGSTOP") as first:
         os.waitid(os.P_PID, first.pid, os.WSTOPPED | os.WEXITED)
+        trained.settings["lease_seconds"] = 9
         second = trained.start("trainer")
         wait_for(lambda: store.state().active_version == 2)
         assert psutil.Process(second.popen.pid).nice() == min(os.nice(0) + 10, 19)
         first.send_signal(signal.SIGCONT)
         assert any("taken over the lease" in line for line in first.stderr)
     assert [version.number for version in versions.list_versions(store)] == [2, 1]
-    wait_for(lambda: not trained.run("trainer", "--check", check=False).returncode)
+    trained.run("trainer", "--check")
     assert second.stop() == 0
     assert "No trainer is running" in trained.run("trainer", "--check", check=False).stderr
 

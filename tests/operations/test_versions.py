@@ -151,7 +151,7 @@ def test_a_lease_has_one_holder_until_it_runs_out(store):
 
 def test_the_scale_changes_to_any_that_the_ratings_fit(store, settings, archive):
     train_once(store, settings)
-    with pytest.raises(PenchantError, match=r"from 5 to 5\) do not fit"):
+    with pytest.raises(PenchantError, match=r"leaves out \d+ ratings \(from 5 to 5\)"):
         change_scale(store, Scale(0, 4))
     change_scale(store, Scale(0, 10))
     assert read_status(store).training_requested

@@ -16,7 +16,7 @@ from penchant.store import engines, opening, tables
 from penchant.store.database import Store
 from penchant.store.events import Rating
 from penchant.store.opening import open_store
-from tests.support.postgres import free_port
+from tests.support.servers import free_port
 from tests.support.stored import stored_ratings, write
 
 NEXT_MIGRATION = f"""

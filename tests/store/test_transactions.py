@@ -34,7 +34,7 @@ def test_a_reader_keeps_its_view_and_holds_up_no_writer(store):
 
 
 def test_a_long_write_makes_other_writers_give_up_and_not_readers(store, settings):
-    with open_store(settings, timeout=0.5) as hasty:
+    with open_store(settings, timeout=2) as hasty:
         with store.change():
             assert feed.poll(hasty, hasty.state()) is None
             with pytest.raises(Unavailable):
@@ -76,7 +76,7 @@ def test_calls_end_while_postgresql_is_away_and_work_when_it_returns():
         with suppress(Unavailable):
             return write(store, Rating("ann", "dune", 4))
 
-    with Postgres() as server, open_store(Settings(database_url=server.url("postgres")), timeout=1) as store:
+    with Postgres() as server, open_store(Settings(database_url=server.url("postgres")), timeout=2) as store:
         for outage in (server.frozen, stopped):
             known = store.state()
             with outage():

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import uuid
@@ -14,18 +13,14 @@ import psutil
 import psycopg
 import pytest
 
+from tests.support.servers import free_port
+
 
 def missing(what):
     """Skip the test for lack of a program, except in CI, where every test has to run."""
     if os.environ.get("CI"):
         pytest.fail(f"CI needs {what}")
     pytest.skip(f"needs {what}")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def find_binaries():
@@ -101,3 +96,10 @@ def _signal(processes, number):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             process.send_signal(number)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server that this process's tests share. A test that stops or freezes one starts its own."""
+    with Postgres() as server:
+        yield server
