@@ -14,9 +14,13 @@ from starlette.types import ASGIApp
 from penchant.settings import Settings
 from service.access import KeyGuard, LocalGuard
 from service.app import create_app
+from service.dashboard import pages
 from service.keyring import Keyring
+from service.monitoring.census import Census
+from service.monitoring.live_error import LiveError
 from service.monitoring.requests import RequestMonitor
 from service.monitoring.tally import Tally
+from service.routes import admin, monitoring
 from service.routing import Api
 
 _CHORE_SECONDS = 1.0
@@ -35,13 +39,18 @@ class Site:
 
 
 def create_api(settings: Settings) -> Api:
-    return create_app(settings)
+    api = create_app(settings)
+    for resource in (monitoring, admin):
+        api.add(resource.router)
+    pages.add_to(api)
+    return api
 
 
 def create_worker_app(site: Site) -> ASGIApp:
     api = create_api(site.settings)
     tally = api.state.tally = Tally(site.tally_folder)
-    api.state.site = site
+    api.state.site, api.state.census = site, Census()
+    api.state.rating_observers.append(LiveError(api.state, tally))
     _repeat_while_serving(api, tally.share)
 
     app: ASGIApp

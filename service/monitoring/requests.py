@@ -73,6 +73,11 @@ class RequestMonitor:
         route = scope["route"].path_format if "route" in scope else "unrouted"
         self._counts["requests", method, route, status, bisect_left(LATENCY_BOUNDS, seconds)] += 1
         self._counts["seconds", method, route] += seconds
+        if isinstance(answer := scope.get("answer"), dict):
+            if source := answer.get("source"):
+                self._counts["answers", route, source] += 1
+            for prediction in answer.get("predictions", ()):
+                self._counts["answers", route, prediction["source"]] += 1
         if status >= 400 or failure or seconds > SLOW_SECONDS or self._log_all:
             fields = {
                 "request_id": request_id.decode(),

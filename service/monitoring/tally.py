@@ -6,10 +6,12 @@ import secrets
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 # What is counted, then its labels.
-Series: TypeAlias = tuple[str | int, ...]
+Series: TypeAlias = tuple[Any, ...]
+# By what is counted, and then by labels.
+Sums: TypeAlias = defaultdict[str, defaultdict[Series, float]]
 
 
 class Tally:
@@ -32,16 +34,20 @@ class Tally:
                 with suppress(OSError):
                     await asyncio.to_thread(self._write, counts)
 
+    async def sums(self) -> Sums:
+        """Add up what the workers have shared."""
+        await self.share()
+        return await asyncio.to_thread(self._add_up)
+
     def _write(self, counts: dict[Series, float]) -> None:
         draft = self._file.with_suffix(".draft")
         draft.write_text(json.dumps(list(counts.items())))
         draft.replace(self._file)
         self._shared = counts
 
-    def totals(self) -> dict[Series, float]:
-        """Add up what the workers have shared."""
-        totals: defaultdict[Series, float] = defaultdict(float)
+    def _add_up(self) -> Sums:
+        sums: Sums = defaultdict(lambda: defaultdict(float))
         for file in self._file.parent.glob("*.json"):
-            for series, count in json.loads(file.read_text()):
-                totals[tuple(series)] += count
-        return totals
+            for (name, *labels), count in json.loads(file.read_text()):
+                sums[name][tuple(labels)] += count
+        return sums

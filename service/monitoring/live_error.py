@@ -1,0 +1,42 @@
+"""Compares a sample of incoming ratings with what the service would have predicted just before."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from time import monotonic
+
+from starlette.datastructures import State
+
+from penchant import ids
+from penchant.store.events import Rating
+from service.live.view import LiveView
+from service.monitoring.tally import Tally
+
+SAMPLES_A_SECOND = 50
+# An older rating is part of a backfill or a replay, and the model may have been trained on it.
+_RECENT_MILLISECONDS = 3_600_000
+
+
+class LiveError:
+    def __init__(self, state: State, tally: Tally) -> None:
+        self._state = state
+        self._counts = tally.counts
+        self._second = self._room = 0
+
+    def __call__(self, batch: Sequence[Rating]) -> None:
+        """Take a batch that is about to be queued."""
+        if (second := int(monotonic())) != self._second:
+            self._second, self._room = second, SAMPLES_A_SECOND
+        if size := min(self._room, len(batch)):
+            self._room -= size
+            # This runs once the request waits for its commit, and before any poll can bring that in.
+            asyncio.get_running_loop().call_soon(self._compare, random.sample(batch, size))
+
+    def _compare(self, sample: list[Rating]) -> None:
+        view: LiveView = self._state.view
+        earliest = ids.now() - _RECENT_MILLISECONDS
+        for user, item, rating, at in sample:
+            is_live = rating in view.replica.state.scale and (at is None or at >= earliest)
+            if is_live and (predicted := view.peek(user, item)) is not None:
+                self._counts["live_samples",] += 1
+                self._counts["live_squared_error",] += (predicted - rating) ** 2
