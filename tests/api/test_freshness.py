@@ -4,12 +4,14 @@ from penchant.store import events
 from tests.support.client import Client
 from tests.support.postgres import Postgres
 from tests.support.servers import wait_for
+from tests.support.service import running_service
 
 
-def test_with_two_workers_a_rated_item_never_comes_back(start_service, database_url):
-    with start_service("--workers", "2", database_url=database_url) as service:
+def test_with_two_workers_a_rated_item_never_comes_back(tmp_path, database_url):
+    with running_service(tmp_path, "--workers", "2", database_url=database_url) as service:
         service.api.call("PUT", "items", body=[{"item": f"extra-{number}"} for number in range(250)])
         service.stock()
+        wait_for(lambda: service.server.output().count("Serving model version 1") == 2)
 
         def rate_the_top_item(user):
             with Client(service.server.url, service.installation.key, keep_alive=False) as api:
@@ -36,11 +38,11 @@ def test_a_command_shows_in_the_next_read(workshop, user):
     assert api.version() == before != after
 
 
-def test_without_the_database_reads_say_stale_and_writes_are_refused(start_service):
+def test_without_the_database_reads_say_stale_and_writes_are_refused(tmp_path):
     with (
         Postgres() as postgres,
         postgres.database() as url,
-        start_service(database_url=url, database_timeout=2) as service,
+        running_service(tmp_path, database_url=url, database_timeout=2) as service,
     ):
         api = service.stock().api
         api.rate("ann", "sf-0", 5)

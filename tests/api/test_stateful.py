@@ -15,6 +15,7 @@ from hypothesis.stateful import (
 
 from penchant.store import versions
 from tests.support.client import ids_of
+from tests.support.service import running_service
 
 USERS, ITEMS = "abc", "vwxyz"
 users, items, stars = st.sampled_from(USERS), st.sampled_from(ITEMS), st.integers(1, 5)
@@ -128,8 +129,8 @@ class Shop(RuleBasedStateMachine):
                 assert self.api.predict(id, "unknown")["source"] == "global_average"
 
 
-def test_the_service_agrees_with_a_simple_model(start_service, database_url):
-    with start_service(database_url=database_url) as service:
+def test_the_service_agrees_with_a_simple_model(tmp_path, database_url):
+    with running_service(tmp_path, database_url=database_url) as service:
         service.api.rate("founder", "founding item", 3)
         service.train()
         service.api.delete("items", "founding item")
