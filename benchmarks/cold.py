@@ -1,0 +1,68 @@
+"""Accuracy where there is little evidence: items that nobody chose, and users with hardly any ratings."""
+
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import select
+
+from benchmarks import peers, sets
+from penchant.dataset import Dataset
+from penchant.model.fold_in import fold_in
+from penchant.model.shelves import shelve
+from penchant.scale import Scale
+from penchant.store import tables
+from penchant.store.datasets import load_dataset
+from trainer.evaluation import evaluate
+from trainer.metrics import errors_of, rating_metrics
+from trainer.recipe import Request
+from trainer.training import train
+from trainer.workers import open_workers
+
+
+def fit(data):
+    with open_workers(2) as workers:
+        return train(data, Request(), None, workers).model
+
+
+def folded(model, data):
+    """Give the model every user's ratings in `data`, as the service does between trainings."""
+    shelves = shelve(data)
+    users = fold_in(model.ensemble, model.prior, shelves.rated.offsets, data.items, data.values)
+    return replace(model, users=users, shelves=shelves)
+
+
+def unchosen_items(folder):
+    def read(name):
+        users, items, values = np.loadtxt(folder / "coat" / name, np.int32, delimiter=",").T
+        order = np.lexsort((items, users))
+        return Dataset(users[order], items[order], values[order].astype(np.float32), 290, 300, Scale(1, 5))
+
+    chosen, random = read("user.txt"), read("random.txt")
+    ours = rating_metrics(errors_of(fit(chosen), random))["rmse"]
+    theirs = peers.rmse(peers.surprise_svd(chosen, random), random)
+    sets.print_row("Coat: RMSE on items shown at random", ours, "Surprise SVD", theirs)
+
+
+def newcomers(known, test):
+    random = np.random.default_rng(0)
+    is_new = random.random(known.user_count) < 0.1
+    model, theirs = fit(known.take(~is_new[known.users])), test.take(is_new[test.users])
+    places = np.empty(len(known), int)
+    starts = shelve(known).rated.offsets[known.users]
+    places[np.lexsort((random.random(len(known)), known.users))] = np.arange(len(known)) - starts
+    for count in (0, 1, 3, 10):
+        first = known.take(~is_new[known.users] | (places < count))
+        figures = evaluate(folded(model, first), first, theirs, 0).figures
+        label = f"MovieLens 1M: RMSE for newcomers with {count} ratings"
+        sets.print_row(label, figures["model"]["rmse"], "Biases", figures["biases"]["rmse"])
+
+
+def main():
+    folder = sets.parser(__doc__).parse_args().data
+    sets.print_header("Measure", "Penchant", "Beside", "")
+    unchosen_items(folder)
+    newcomers(*sets.split(sets.load(folder, "ml-1m")))
+
+
+if __name__ == "__main__":
+    main()
