@@ -1,26 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 KERNELS := $(wildcard penchant/model/*.py trainer/*.py trainer/kernels/*.py)
 
-.PHONY: run install test lint
+.PHONY: run install test test-containers lint up
 
 run: .venv/compiled  ## Serve a demo on port 8000
 	$(BIN)/penchant serve --demo
 
-install: .venv/compiled  ## Build .venv with every extra
+install: .venv/extras .venv/compiled  ## Build .venv with every extra
 
-test: .venv/compiled
+test: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
-lint: .venv/installed
+# The first test waits for the images to be built.
+test-containers: .venv/extras  ## Build the image and run the compose services, without Docker
+	$(BIN)/pytest deploy/proof --timeout 1800
+
+lint: .venv/extras
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+up:  ## Write secrets to .env and start the compose deployment
+	deploy/write-secrets
+	docker compose up --build --detach --wait --remove-orphans
+
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[postgres,dask,dev]'
+	$(INSTALL) .
+	touch $@
+
+.venv/extras: .venv/installed
+	$(INSTALL) '.[postgres,dask,dev]'
 	touch $@
 
 # numba's cache does not notice an edit to a kernel that a kernel in another file calls.

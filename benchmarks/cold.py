@@ -3,15 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from sqlalchemy import select
 
 from benchmarks import peers, sets
 from penchant.dataset import Dataset
 from penchant.model.fold_in import fold_in
 from penchant.model.shelves import shelve
 from penchant.scale import Scale
-from penchant.store import tables
-from penchant.store.datasets import load_dataset
 from trainer.evaluation import evaluate
 from trainer.metrics import errors_of, rating_metrics
 from trainer.recipe import Request

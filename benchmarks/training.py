@@ -63,8 +63,8 @@ def sgd(data, installation):
     padded = [aligned_zeros(len(rows), 48) for rows in plain]
     for rows, start in zip(padded, plain, strict=True):
         rows[:, :RANK] = start
-    steps, each = np.full(48, STEP, np.float32), 1e9 / len(data)
-    ours = timed(lambda: descend(*padded, *stream, steps, steps, PENALTY), 30)[0]
+    each = 1e9 / len(data)
+    ours = timed(lambda: descend(*padded, *stream, STEP, PENALTY, False), 30)[0]
     loop = timed(lambda: plain_epoch(*plain, *stream, np.float32(STEP), np.float32(PENALTY)), 30)[0]
     svd = surprise.SVD(RANK, EPOCHS, biased=False, lr_all=STEP, reg_all=PENALTY)
     trainset = peers.surprise_trainset(data)

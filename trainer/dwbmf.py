@@ -12,6 +12,8 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys
 from trainer.bayesian import fit_bayesian
+from trainer.kernels.drawing import draw_counts, shuffled
+from trainer.kernels.random import random_state
 from trainer.kernels.sampling import sample_rows
 from trainer.member import Member, fit_plain
 from trainer.recipe import Recipe
@@ -25,12 +27,12 @@ def covering_draw(sample: Sample, size: float, random: np.random.Generator) -> S
     """
     if size == 0:
         return sample
-    order = random.permutation(len(sample)).astype(np.int32)
+    order = shuffled(sample.counts, random_state(random))
     covering = np.concatenate([_one_of_each(sample.users, order), _one_of_each(sample.items, order)])
     rest = max(round(size * len(sample)) - len(covering), 0)
-    counts = random.multinomial(rest, np.full(len(sample), 1 / len(sample)))
-    counts += np.bincount(covering, minlength=len(sample))
-    return replace(sample, counts=counts.astype(np.int32))
+    counts = draw_counts(len(sample), rest, random)
+    np.add.at(counts, covering, 1)
+    return replace(sample, counts=counts)
 
 
 def _one_of_each(rows: Keys, order: Keys) -> Keys:

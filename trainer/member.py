@@ -8,8 +8,9 @@ import numpy as np
 from penchant.arrays import Floats
 from penchant.errors import PenchantError
 from penchant.model.vectors import aligned_zeros, padded
+from trainer.kernels.drawing import shuffled
 from trainer.kernels.random import random_state
-from trainer.kernels.sgd import descend, shuffled
+from trainer.kernels.sgd import descend
 from trainer.recipe import Recipe
 from trainer.sample import Sample
 
@@ -74,9 +75,9 @@ def descend_epochs(
     counts = sample.counts if sample.counts.mean() < 4 else np.minimum(sample.counts, 1)
     order = shuffled(counts, random_state(random))
     stream = sample.users[order], sample.items[order], sample.values[order]
-    steps = users.free * np.float32(recipe.step), items.free * np.float32(recipe.step)
+    rule = float(recipe.step), float(recipe.penalty), recipe.bayesian
     for _ in range(recipe.epochs):
-        yield descend(users.rows, items.rows, *stream, *steps, float(recipe.penalty)) / len(order)
+        yield descend(users.rows, items.rows, *stream, *rule) / len(order)
 
 
 def fit_by_descent(

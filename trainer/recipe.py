@@ -20,7 +20,7 @@ class Recipe(BaseModel):
     algorithm: Algorithm = "dwbmf"
     members: int = Field(default=2, ge=1, le=64)
     rank: int = Field(default=30, ge=0, le=254)
-    draw: float = Field(default=64, ge=0, le=1000)
+    draw: float = Field(default=32, ge=0, le=1000)
     # Gradient descent: all of a paper's member, and the start of a Bayesian one.
     epochs: int = Field(default=10, ge=1, le=10_000)
     step: float = Field(default=0.02, gt=0)

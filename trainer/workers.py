@@ -1,7 +1,7 @@
 """Where members and trials run: on local threads, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -42,7 +42,7 @@ def _pool(threads: int) -> Iterator[Workers]:
 @contextmanager
 def _cluster(scheduler: str) -> Iterator[Workers]:
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise PenchantError("Training on Dask needs the `dask` extra: pip install '.[dask]'.") from None
     try:
@@ -56,7 +56,12 @@ def _cluster(scheduler: str) -> Iterator[Workers]:
         def share(value: object) -> object:
             return client.scatter([value], broadcast=True, hash=False)[0]  # type: ignore[no-untyped-call]
 
-        yield Workers(lambda *call: executor.submit(_on_one_thread, *call), share)
+        try:
+            yield Workers(lambda *call: executor.submit(_on_one_thread, *call), share)
+        except (CancelledError, KilledWorker, OSError) as error:
+            raise PenchantError(
+                f"The Dask cluster at {scheduler} lost its scheduler or its workers midway."
+            ) from error
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: object) -> object:

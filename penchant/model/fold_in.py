@@ -7,7 +7,7 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Offsets
 from penchant.model.ensemble import Ensemble, Side, member_weight, row_of
-from penchant.model.quadratic import add_ratings, eliminate, set_prior, solve
+from penchant.model.quadratic import add_ratings, set_prior, solve
 from penchant.model.vectors import add_scaled, clear, copy, dot, inlined, kernel
 
 
@@ -64,7 +64,7 @@ def _pose(
     targets: Floats,
     weights: Floats,
 ) -> None:
-    """Write a member's prior mean and its eliminated quadratic for one user."""
+    """Write a member's prior mean and its quadratic for one user."""
     _, members, width = factors.shape
     at = member * width
     count = max(len(rows), prior.fewest)
@@ -79,7 +79,6 @@ def _pose(
     set_prior(quadratic, prior.precision, at * width, mean, 0)
     add_scaled(quadratic, 0, doubt, prior.scatter, at * width, width * width)
     add_ratings(quadratic, factors, rows, targets, weights, members * width, at)
-    eliminate(quadratic)
 
 
 @kernel

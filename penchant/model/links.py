@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant.arrays import Floats, Keys, Offsets
-from penchant.model.ensemble import Side, likeness
 from penchant.model.vectors import inlined, kernel, peek
 
 # A neighbour that rests on fewer people would show one person's shelf.
@@ -59,17 +58,3 @@ def pulls(links: Links, met: Keys, values: Floats, item: int) -> np.ndarray:
                 weight += peek(links.weights, link) * np.float32(peek(links.targets, link) == place)
             found[n] = strength(links, values, n) * weight
     return found
-
-
-@kernel
-def neighbours(links: Links, items: Side, item: int) -> tuple[Keys, np.ndarray]:
-    """Return the items that enough people met together with `item`, and how alike each is."""
-    first, last = links_from(links, item)
-    found, scores, count = np.empty(last - first, np.int32), np.empty(last - first), 0
-    for link in range(first, last):
-        if links.support[link] >= MIN_SUPPORT and links.weights[link] > 0:
-            other = links.order[links.targets[link]]
-            found[count] = other
-            scores[count] = links.weights[link] * ((1.001 + likeness(items, item, other)) / 2) ** 2
-            count += 1
-    return found[:count], scores[:count]

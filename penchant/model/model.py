@@ -10,7 +10,8 @@ from penchant.dataset import History
 from penchant.model import ensemble as ensembles
 from penchant.model.ensemble import Ensemble, Side
 from penchant.model.fold_in import Prior, contributions, fold_in
-from penchant.model.links import Links, neighbours, pulls
+from penchant.model.links import Links, pulls
+from penchant.model.neighbours import neighbours
 from penchant.model.packing import assemble, flatten
 from penchant.model.paging import fill_page
 from penchant.model.query import Explanation, Prediction, Query, RankBy, Ranked

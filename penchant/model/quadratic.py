@@ -7,7 +7,7 @@ A quadratic of width W is a (W + 1, W) array: A, of which only the upper triangl
 import numpy as np
 
 from penchant.arrays import Floats, Keys
-from penchant.model.vectors import LANES, add_scaled, clear, copy, dot, inlined, load, peek, splat, store
+from penchant.model.vectors import LANES, inlined, load, peek, poke, splat, store
 
 # Ratings are taken this many at a time, so that their factor rows stay in the first-level cache.
 _CHUNK = 96
@@ -72,51 +72,39 @@ def set_prior(quadratic: Floats, precision: Floats, at: int, mean: Floats, mean_
 
 
 @inlined
-def eliminate(quadratic: Floats) -> None:
-    """Factor A in place as U'D⁻¹U, with D the diagonal of the upper triangular U."""
-    width = quadratic.shape[1]
-    for pivot in range(width - 1):
-        inverse = np.float32(1) / peek(quadratic, pivot * width + pivot)
-        for column in range((pivot + 1) // LANES * LANES, width, LANES):
-            scaled = splat(inverse) * load(quadratic, pivot * width + column)
-            for line in range(pivot + 1, column + LANES):
-                at = line * width + column
-                store(
-                    quadratic, at, load(quadratic, at) - splat(peek(quadratic, pivot * width + line)) * scaled
-                )
-
-
-@inlined
 def whiten(quadratic: Floats, y: Floats, at: int) -> None:
-    """Write the minimum of an eliminated quadratic in the coordinates y = D^-½ U x, and use up its b.
+    """Factor A in place as U'D⁻¹U, with D the diagonal of the upper triangular U, and use up b.
 
-    In them the loss is the squared distance from the minimum.
+    Writes the minimum in the coordinates y = D^-½ U x, in which the loss is the squared distance from it.
     """
     width = quadratic.shape[1]
     for pivot in range(width):
-        diagonal, entry = peek(quadratic, pivot * width + pivot), peek(quadratic, width * width + pivot)
-        first = pivot // LANES * LANES
-        line = pivot * width + first
-        add_scaled(quadratic, width * width + first, -entry / diagonal, quadratic, line, width - first)
-        y.flat[at + pivot] = entry / np.sqrt(diagonal)
+        row = pivot * width
+        inverse, entry = np.float32(1) / peek(quadratic, row + pivot), peek(quadratic, width * width + pivot)
+        poke(y, at + pivot, entry * np.sqrt(inverse))
+        for column in range((pivot + 1) // LANES * LANES, width, LANES):
+            scaled = splat(-inverse) * load(quadratic, row + column)
+            for line in range(pivot + 1, column + LANES):
+                _add_to(quadratic, line * width + column, splat(peek(quadratic, row + line)) * scaled)
+            _add_to(quadratic, width * width + column, splat(entry) * scaled)
 
 
 @inlined
 def unwhiten(quadratic: Floats, x: Floats, at: int) -> None:
     """Turn a point in the coordinates of `whiten` back into a row, in place."""
     width = quadratic.shape[1]
-    clear(quadratic, width * width, width)
     for pivot in range(width - 1, -1, -1):
-        first, diagonal = pivot // LANES * LANES, peek(quadratic, pivot * width + pivot)
-        known = dot(quadratic, pivot * width + first, quadratic, width * width + first, width - first)
-        quadratic[width, pivot] = (peek(x, at + pivot) * np.sqrt(diagonal) - known) * (
-            np.float32(1) / diagonal
-        )
-    copy(x, at, quadratic, width * width, width)
+        row = pivot * width
+        diagonal = peek(quadratic, row + pivot)
+        rest = peek(x, at + pivot) * np.sqrt(diagonal)
+        # The entry that was found last comes last, so that the sum need not wait for it.
+        for column in range(width - 1, pivot, -1):
+            rest -= peek(quadratic, row + column) * peek(x, at + column)
+        poke(x, at + pivot, rest * (np.float32(1) / diagonal))
 
 
 @inlined
 def solve(quadratic: Floats, x: Floats, at: int) -> None:
-    """Write A⁻¹b to x, from an eliminated quadratic, whose b is used up."""
+    """Write A⁻¹b to x, and use up the quadratic."""
     whiten(quadratic, x, at)
     unwhiten(quadratic, x, at)

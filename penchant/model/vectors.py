@@ -100,6 +100,28 @@ def peek(_: Any, array: Any, offset: Any) -> Any:
 
 
 @_intrinsic
+def poke(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _element(context, builder, signature, arguments))
+
+    return types.void(array, types.intp, array.dtype), emit
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element's cache line near, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = _element(context, builder, signature, arguments), ir.IntType(32)
+        pointer = builder.bitcast(pointer, ir.IntType(8).as_pointer())
+        shape = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [pointer, word(0), word(3), word(1)])  # to read, into every level, as data
+
+    return types.void(array, types.intp), emit
+
+
+@_intrinsic
 def splat(_: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = builder.insert_element(_LLVM_VECTOR(None), arguments[0], ir.IntType(32)(0))

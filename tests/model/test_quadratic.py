@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from penchant.model.quadratic import add_ratings, eliminate, set_prior, solve
+from penchant.model.quadratic import add_ratings, set_prior, solve
 from penchant.model.vectors import aligned_zeros, dot
 
 
@@ -21,7 +21,6 @@ def test_a_row_is_solved_as_numpy_solves_it(width, count):
 
     set_prior(quadratic, precision, 0, mean, 0)
     add_ratings(quadratic, factors, rows, values, weights, 2 * width, width)
-    eliminate(quadratic)
     solve(quadratic, x, 0)
 
     v = factors[rows, 1].astype(float)

@@ -6,6 +6,7 @@ import signal
 import pytest
 from distributed import LocalCluster
 
+from penchant.errors import PenchantError
 from penchant.synthetic import generate
 from tests.support.models import same_model
 from trainer.recipe import Choice, Request
@@ -34,3 +35,18 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(fatal_stage):
     assert bool(victims) == (fatal_stage is None)
     assert remote.record == local.record
     assert same_model(remote.model, local.model)
+
+
+def test_losing_every_worker_is_a_clear_failure():
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        victims = [cluster.workers[0].pid]
+
+        def kill_it(stage, done, total):
+            if victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        with (
+            pytest.raises(PenchantError, match="lost its"),
+            open_workers(1, cluster.scheduler_address) as workers,
+        ):
+            train(DATA, REQUEST, None, workers, kill_it)

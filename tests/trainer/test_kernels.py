@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from penchant.synthetic import generate
+from trainer.kernels.drawing import shuffled
 from trainer.kernels.evolution import (
     Evolution,
     Parents,
@@ -13,7 +14,7 @@ from trainer.kernels.evolution import (
 )
 from trainer.kernels.random import random_state
 from trainer.kernels.sampling import RowProblems, add_hints, sample_hints, sample_rows, squared_errors
-from trainer.kernels.sgd import descend, shuffled
+from trainer.kernels.sgd import descend
 from trainer.matrix import group
 
 WIDTH = 32
@@ -28,21 +29,23 @@ def normal(random, *shape):
     return random.standard_normal(shape, np.float32)
 
 
-def test_an_epoch_is_the_papers_update(random):
+@pytest.mark.parametrize("biased", [False, True])
+def test_an_epoch_is_the_papers_update(random, biased):
     u, v = 0.3 * normal(random, 20, 48), 0.3 * normal(random, 30, 48)
+    u[:, 0] = v[:, 1] = 1
     users, items = (random.integers(n, size=400, dtype=np.int32) for n in (20, 30))
-    values, steps = normal(random, 400), np.full(48, 0.01, np.float32)
-    held = steps * (np.arange(48) > 0)
+    values, user_steps, item_steps = normal(random, 400), np.full(48, 0.01), np.full(48, 0.01)
+    if biased:
+        user_steps[0] = item_steps[1] = 0
     x, y, loss = u.astype(float), v.astype(float), 0
     for user, item, value in zip(users, items, values, strict=True):
-        e = value - x[user] @ y[item]
+        p, q = x[user].copy(), y[item].copy()
+        e = value - p @ q
         loss += e * e
-        x[user], y[item] = (
-            x[user] + held * (e * y[item] - 0.1 * x[user]),
-            y[item] + steps * (e * x[user] - 0.1 * y[item]),
-        )
+        x[user] += user_steps * (e * q - 0.1 * p)
+        y[item] += item_steps * (e * p - 0.1 * q)
 
-    assert descend(u, v, users, items, values, held, steps, 0.1) == pytest.approx(loss, rel=1e-4)
+    assert descend(u, v, users, items, values, 0.01, 0.1, biased) == pytest.approx(loss, rel=1e-4)
     np.testing.assert_allclose(u, x, atol=1e-4)
     np.testing.assert_allclose(v, y, atol=1e-4)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import add_ratings, eliminate, set_prior, unwhiten, whiten
+from penchant.model.quadratic import add_ratings, set_prior, unwhiten, whiten
 from penchant.model.vectors import LANES, add_scaled, dot, inlined, kernel, load, peek, splat, store
 from trainer.kernels.random import RandomState, below
 from trainer.matrix import Grouped
@@ -28,14 +28,13 @@ class RowProblems(NamedTuple):
 
 @inlined
 def pose_row(quadratic: Floats, weights: Floats, problems: RowProblems, row: int) -> None:
-    """Write a row's eliminated quadratic. `weights` is scratch space."""
+    """Write a row's quadratic. `weights` is scratch space."""
     ratings, others, trust, scales, means, precision, _ = problems
     first, last, width = ratings.offsets[row], ratings.offsets[row + 1], others.shape[1]
     for n in range(first, last):
         weights[n - first] = scales[row] * peek(ratings.weights, n) * peek(trust, peek(ratings.others, n))
     set_prior(quadratic, precision, 0, means, row * width)
     add_ratings(quadratic, others, ratings.others[first:last], ratings.values[first:last], weights, width, 0)
-    eliminate(quadratic)
 
 
 @inlined

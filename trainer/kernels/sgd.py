@@ -3,21 +3,10 @@
 import numpy as np
 
 from penchant.arrays import Floats, Keys
-from penchant.model.vectors import LANES, dot, inlined, kernel, load, peek, splat, store
-from trainer.kernels.random import RandomState, below
+from penchant.model.vectors import LANES, dot, inlined, load, peek, poke, prefetch, splat, store
 
-
-@kernel
-def shuffled(counts: Keys, random: RandomState) -> Keys:
-    """Return each index as many times as its count, in random order."""
-    order, size = np.empty(counts.sum(), np.int32), 0
-    for index in range(len(counts)):
-        for _ in range(counts[index]):
-            other = below(random, size + 1)
-            order[size] = order[other]
-            order[other] = index
-            size += 1
-    return order
+# Rows are asked for this many ratings before they are needed.
+_AHEAD = 6
 
 
 @inlined
@@ -27,25 +16,32 @@ def descend(
     users: Keys,
     items: Keys,
     values: Floats,
-    user_steps: Floats,
-    item_steps: Floats,
+    step: float,
     penalty: float,
+    biased: bool,
 ) -> float:
     """Run one epoch, and return its sum of squared errors.
 
     e = r - u·v;  u += α (e v - λ u);  v += α (e u - λ v)
 
     These are DWBMF's equations 3 and 4, with the sign corrected, and ELFM-DEGDO's equation 6.
-    Each column has its own step α; a step of zero holds a constant column still.
+    With `biased`, the users' column 0 and the items' column 1 stay at 1.
     """
-    width, shrink, loss = user_factors.shape[1], splat(penalty), 0.0
+    width, keep, alpha, loss = user_factors.shape[1], splat(1 - step * penalty), np.float32(step), 0.0
     for n in range(len(values)):
         user, item = peek(users, n) * width, peek(items, n) * width
+        later = min(n + _AHEAD, len(values) - 1)
+        later_user, later_item = peek(users, later) * width, peek(items, later) * width
         error = peek(values, n) - dot(user_factors, user, item_factors, item, width)
         loss += error * error
-        e = splat(error)
+        pull = splat(alpha * error)
         for lane in range(0, width, LANES):
+            prefetch(user_factors, later_user + lane)
+            prefetch(item_factors, later_item + lane)
             u, v = load(user_factors, user + lane), load(item_factors, item + lane)
-            store(user_factors, user + lane, u + load(user_steps, lane) * (e * v - shrink * u))
-            store(item_factors, item + lane, v + load(item_steps, lane) * (e * u - shrink * v))
+            store(user_factors, user + lane, keep * u + pull * v)
+            store(item_factors, item + lane, keep * v + pull * u)
+        if biased:
+            poke(user_factors, user, 1.0)
+            poke(item_factors, item + 1, 1.0)
     return loss
