@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 KERNELS := $(wildcard penchant/model/*.py trainer/*.py trainer/kernels/*.py)
 
-.PHONY: run install test test-containers lint up
+.PHONY: run install test test-package test-containers lint up
 
 run: .venv/compiled  ## Serve a demo on port 8000
 	$(BIN)/penchant serve --demo
@@ -12,6 +12,9 @@ install: .venv/extras .venv/compiled  ## Build .venv with every extra
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-package: .venv/extras  ## Install from a wheel, a git URL and a clone, as users do
+	$(BIN)/pytest tests/package --timeout 900
 
 # The first test waits for the images to be built.
 test-containers: .venv/extras  ## Build the image and run the compose services, without Docker

@@ -9,7 +9,7 @@ from penchant.dataset import Dataset
 from penchant.model.links import Links
 from penchant.model.model import Model
 from trainer.calibration import calibrate
-from trainer.fitting import Problem, assemble, fit_member
+from trainer.fitting import ALGORITHMS, Problem, assemble, fit_member
 from trainer.list_model import fit_links
 from trainer.metrics import ListTask, clearly_above, errors_of
 from trainer.progress import Progress
@@ -76,7 +76,7 @@ def tune(
     links = workers.share(fitting.result())
     ladders = _LONG_RATING_LADDERS if long or size.ratings > _LARGE else _RATING_LADDERS
     walk(
-        ladders | ({"algorithm": ("dwbmf", "elfm-degdo")} if choice.algorithm == "auto" else {}),
+        ladders | ({"algorithm": tuple(ALGORITHMS)} if choice.algorithm == "auto" else {}),
         _rating_trial,
         links,
         seed,

@@ -33,7 +33,7 @@ def boxes_of(items: Side, links: Links) -> Boxes:
     for keys in blocks.T[1:]:
         factors = items.factors[keys]
         lows, highs = np.minimum(lows, factors), np.maximum(highs, factors)
-    trained = (items.totals[blocks] > 0).all(axis=1)
+    trained = items.totals[blocks].min(axis=1) > 0
     # The last block may come to share its places with newer items.
     trained[-1] = False
     return Boxes((lows + highs) / 2, (highs - lows) / 2, trained)

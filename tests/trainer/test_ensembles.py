@@ -10,11 +10,12 @@ from penchant.scale import Scale
 from penchant.synthetic import generate
 from tests.support.models import dataset, rmse, same_model, split, trained
 from trainer import dwbmf, elfm_degdo, training
+from trainer.fitting import ALGORITHMS
 from trainer.sample import Sample
 
 every_model = pytest.mark.parametrize(
     "kind",
-    [(algorithm, preset) for algorithm in ("dwbmf", "elfm-degdo") for preset in ("default", "paper")],
+    [(algorithm, preset) for algorithm in ALGORITHMS for preset in ("default", "paper")],
     ids=str,
 )
 DATA = generate(200, 100, 4000).data
