@@ -38,6 +38,7 @@ def create_app(settings: Settings) -> Api:
         title="Penchant",
         version=version("penchant"),
         summary="Send ratings. Ask what a person would give an item, and what to show them next.",
+        description='Ids are text, percent-encoded in a path. In a body, the integer 7 is the id "7".',
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,

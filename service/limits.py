@@ -1,6 +1,7 @@
 """The most that one request may ask. docs/api.md states each figure."""
 
 BODY_BYTES = 16 << 20
+PUBLIC_BODY_BYTES = 1 << 20
 BATCH = 10_000
 LIST_LENGTH = 1_000
 OFFSET = 10_000

@@ -22,6 +22,10 @@ def complete(document: dict[str, Any]) -> None:
         for operation in operations.values():
             if operation.get(RIGHT):
                 operation["security"] = [{"key": []}]
+            for content in operation.get("requestBody", {}).get("content", {}).values():
+                # FastAPI calls every unnamed body "Body", which generated clients then number.
+                if "title" in content["schema"]:
+                    content["schema"]["title"] = operation["operationId"].title().replace("_", "") + "Body"
             for status, cause in _problems(path, operation).items():
                 content = {MEDIA_TYPE: {"schema": {"$ref": _SCHEMAS + "Problem"}}}
                 operation["responses"][status] = {"description": cause, "content": content}

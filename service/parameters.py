@@ -14,7 +14,6 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from service import limits
 from service.problems import Problem
 
 # A body above this size is checked on a thread, so that other requests go on.
@@ -61,7 +60,9 @@ def query_parser(model: type[BaseModel]) -> Callable[[bytes], BaseModel]:
 class BodyParser:
     """Parses a JSON body. For `One | list[One]` the first character decides, which keeps errors plain."""
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self._read = RequestBodyLimitMiddleware(self._keep_body, most_bytes)
         forms = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
         self._one, self._many = TypeAdapter(forms[0]).validator, TypeAdapter(forms[-1]).validator
 
@@ -70,9 +71,17 @@ class BodyParser:
         media_type = dict(scope["headers"]).get(b"content-type", b"").partition(b";")[0]
         if media_type.strip().lower() != b"application/json":
             raise Problem(415, "Send the body as JSON, with the header Content-Type: application/json.")
-        await _read_body(scope, receive, send)
+        await self._read(scope, receive, send)
         body = scope.pop("body")
         return await asyncio.to_thread(self._parse, body) if len(body) > _LARGE_BODY else self._parse(body)
+
+    async def _keep_body(self, scope: Scope, receive: Receive, _: Send) -> None:
+        try:
+            scope["body"] = await Request(scope, receive).body()
+        except HTTPException:
+            raise Problem(
+                413, f"body: larger than {self._most_bytes >> 20} MiB. Send less at a time."
+            ) from None
 
     def _parse(self, body: bytes) -> Any:
         body = body.removeprefix(BOM_UTF8).lstrip()
@@ -80,15 +89,3 @@ class BodyParser:
             return (self._many if body.startswith(b"[") else self._one).validate_json(body, strict=True)
         except ValidationError as error:
             raise Problem.invalid(error, "body") from None
-
-
-async def _keep_body(scope: Scope, receive: Receive, _: Send) -> None:
-    try:
-        scope["body"] = await Request(scope, receive).body()
-    except HTTPException:
-        raise Problem(
-            413, f"body: larger than {limits.BODY_BYTES >> 20} MiB. Send smaller batches."
-        ) from None
-
-
-_read_body = RequestBodyLimitMiddleware(_keep_body, limits.BODY_BYTES)

@@ -13,6 +13,8 @@ from penchant.scale import Scale
 
 MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 20
+# Listing faults holds up other requests, by about a millisecond for each thousand.
+_FAULTS_LISTED = 100_000
 _FIELD_CHARACTERS = 100
 
 
@@ -54,6 +56,8 @@ class Problem(Exception):
     @classmethod
     def invalid(cls, error: ValidationError, whole: str) -> Self:
         """Name each field and cause, or `whole` where no one field is at fault. No input is echoed."""
+        if error.error_count() > _FAULTS_LISTED:
+            return cls.in_field(whole, f"has {error.error_count():,} unknown or wrong fields")
         found = error.errors(include_url=False, include_input=False, include_context=False)
         faults: list[Fault] = [
             {"field": field_name(one["loc"]) or whole, "message": one["msg"].removeprefix("Value error, ")}

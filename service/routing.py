@@ -17,6 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from penchant.store.database import Unavailable
 from penchant.store.keys import Right
+from service import limits
 from service.openapi import RIGHT, complete
 from service.parameters import BodyParser, path_parser, query_parser
 from service.problems import Problem
@@ -47,7 +48,10 @@ class Route(APIRoute):
             for field in wanted.path_params
         ]
         self._query = [(one.name, query_parser(one.field_info.annotation)) for one in wanted.query_params]  # type: ignore[arg-type]
-        self._body = [(one.name, BodyParser(one.field_info.annotation)) for one in wanted.body_params]
+        most_bytes = limits.PUBLIC_BODY_BYTES if self.right is Right.public else limits.BODY_BYTES
+        self._body = [
+            (one.name, BodyParser(one.field_info.annotation, most_bytes)) for one in wanted.body_params
+        ]
         self._dependencies: list[Any] = [(one.name, one.call) for one in wanted.dependencies]
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:

@@ -70,7 +70,8 @@ async def among_candidates(reading: Reading, asked: Candidates) -> ItemList:
     if asked.filter.admits_blank and len(keys) < len(candidates):
         rating, floor = model.predict(profile, -1).rating, scores.min(initial=np.inf).item()
         score = min(floor, rating if query.rank_by == "rating" else 0.0)
-        unknown = [item for item in candidates if reading.is_unheard_of(item) and item not in asked.exclude]
+        excluded = set(asked.exclude)
+        unknown = [item for item in candidates if reading.is_unheard_of(item) and item not in excluded]
         items += [{"item": item, "title": None, "score": score, "rating": rating} for item in unknown]
     page = items[query.offset : query.offset + query.k]
     return await _finished(reading, edition, profile, page, asked.explain)

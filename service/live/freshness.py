@@ -14,6 +14,9 @@ from penchant.store.database import Unavailable
 
 # Every worker on one database has to use the same value.
 LAG = 0.005
+# While reads arrive, a poll begins this long after the one before, so it has ended when that one expires.
+_PERIOD = 0.7 * LAG
+_SHORTEST_PAUSE = 0.1 * LAG
 # After this long a poll counts as hung, and reads go on without it.
 PATIENCE = 2.0
 # Polls run ahead of the reads until there has been none for this long, and from then on this far apart.
@@ -78,7 +81,7 @@ class Poller:
             if self._waiters:
                 self._loop.call_soon_threadsafe(self._wake)
             is_busy = began - self._asked_at < _IDLE and not self._has_failed
-            self._demand.wait(LAG / 2 if is_busy else _IDLE)
+            self._demand.wait(max(began + _PERIOD - monotonic(), _SHORTEST_PAUSE) if is_busy else _IDLE)
 
     def _wake(self) -> None:
         waiters, self._waiters = self._waiters, []

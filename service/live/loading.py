@@ -8,7 +8,6 @@ from penchant.errors import PenchantError
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.serving import load_serving
 from penchant.store.database import Store
-from penchant.store.state import State
 from service.live.edition import Edition
 
 _RETRY_SECONDS = 1
@@ -26,23 +25,22 @@ class Loader:
         self._store, self._archive = store, archive
         self._thread = ThreadPoolExecutor(1, "loader")
         self._job: Future[Edition | None] | None = None
-        self._target: tuple[str, int | None] | None = None
-        self._reached: tuple[str, int | None] | None = None
+        # The active version when the job began, and when the last finished one did. If that version
+        # is damaged, another one serves in its place.
+        self._target: int | None = None
+        self._reached: int | None = None
         self._retry_at = 0.0
 
-    def is_behind(self, state: State) -> bool:
-        return state.active_version is not None and self._reached != _pointer(state)
+    def is_behind(self, active: int | None) -> bool:
+        return active not in (None, self._reached)
 
-    def follow(self, state: State, patience: float | None) -> Edition | None:
+    def follow(self, active: int | None, patience: float | None) -> Edition | None:
         """Return an edition that has finished loading, until `confirm` says that it serves.
 
-        Start to load if the pointer has moved, and then wait up to `patience` seconds for the result.
+        Start to load if the active version is a new one, and then wait up to `patience` seconds.
         """
-        if state.active_version is None:
-            self._job = self._reached = None
-        if self._job is None and self.is_behind(state) and monotonic() >= self._retry_at:
-            self._job = self._thread.submit(load_edition, self._store, self._archive)
-            self._target = _pointer(state)
+        if self._job is None and self.is_behind(active) and monotonic() >= self._retry_at:
+            self._job, self._target = self._thread.submit(load_edition, self._store, self._archive), active
             wait([self._job], patience)
         if self._job is None or not self._job.done():
             return None
@@ -51,18 +49,16 @@ class Loader:
             logger.error("Cannot load the active model: %s", error, exc_info=details)
             self._job, self._retry_at = None, monotonic() + _RETRY_SECONDS
             return None
-        edition = self._job.result()
-        if edition and self._target and self._target[0] == state.epoch:
-            return edition
-        self.confirm()
-        return None
+        if (edition := self._job.result()) is None:
+            self.confirm()
+        return edition
 
     def confirm(self) -> None:
         self._job, self._reached = None, self._target
 
+    def forget(self) -> None:
+        """Disown what has been loaded and what is being loaded."""
+        self._job = self._target = self._reached = None
+
     def close(self) -> None:
         self._thread.shutdown(wait=False)
-
-
-def _pointer(state: State) -> tuple[str, int | None]:
-    return state.epoch, state.active_version

@@ -40,13 +40,11 @@ class LiveView:
         self._polled_at = 0.0
 
     @property
-    def version(self) -> int | None:
-        return self.replica.edition.version if self.replica.edition else None
-
-    @property
     def is_ready(self) -> bool:
         """Whether a model serves, if there is one to serve."""
-        return self.replica.edition is not None or not self._loader.is_behind(self.replica.state)
+        return self.replica.edition is not None or not self._loader.is_behind(
+            self.replica.state.active_version
+        )
 
     async def start(self) -> None:
         await asyncio.to_thread(self._follow_pointer, None)
@@ -89,15 +87,19 @@ class LiveView:
     def _pull(self) -> None:
         replica = self.replica
         changes = feed.poll(self.store, replica.state)
-        if changes and changes.from_scratch:
+        if changes is None:
+            return
+        if changes.from_scratch or changes.state.active_version is None:
+            self._loader.forget()
+        if changes.from_scratch:
             self.replica, self.trends = Replica(changes), Trends(self.store)
-        elif changes:
+        else:
             evidence = replica.edition and replica.edition.new_items.gather(self.store, changes.touched_items)
             self._on_loop(replica.apply, changes, evidence)
 
     def _follow_pointer(self, patience: float | None) -> None:
         replica = self.replica
-        if edition := self._loader.follow(replica.state, patience):
+        if edition := self._loader.follow(replica.state.active_version, patience):
             # The snapshot may be newer than the last poll, and hold keys that the replica lacks.
             self._pull()
             if self.replica is replica and replica.state.active_version is not None:

@@ -14,7 +14,7 @@ from service.live.commits import Commits
 from service.problems import Problem
 from service.routing import Router, needs
 from service.schemas.answers import Deleted, FoundItems, Item, ItemDetails, ItemRating, ItemRatings, Receipt
-from service.schemas.fields import TextId
+from service.schemas.fields import Id
 from service.schemas.questions import PageOptions, SearchOptions
 from service.schemas.writes import Batch, ItemFields, ItemName, NamedItemFields
 
@@ -28,7 +28,7 @@ async def search_items(options: Annotated[SearchOptions, Query()], reading: Fres
 
 
 @router.get("/items/{item}", **needs(Right.read))
-async def get_item(item: TextId, reading: Fresh) -> ItemDetails:
+async def get_item(item: Id, reading: Fresh) -> ItemDetails:
     """The item's entry in the catalogue."""
     if (key := reading.catalogue.keys.get(item)) is None:
         raise Problem(404, "item: there is no item with this id.")
@@ -37,7 +37,7 @@ async def get_item(item: TextId, reading: Fresh) -> ItemDetails:
 
 @router.get("/items/{item}/ratings", **needs(Right.read))
 async def list_item_ratings(
-    item: TextId, options: Annotated[PageOptions, Query()], reading: Fresh
+    item: Id, options: Annotated[PageOptions, Query()], reading: Fresh
 ) -> ItemRatings:
     """The item's ratings, newest first."""
     lines, cursor = await read_page(reading, ratings.item_ratings, reading.catalogue.keys.get(item), options)
@@ -48,19 +48,19 @@ async def list_item_ratings(
 
 
 @router.put("/items/{item}", **needs(Right.write))
-async def put_item(item: TextId, fields: ItemFields, writer: Writer) -> Item:
+async def put_item(item: Id, fields: ItemFields, writer: Writer) -> Item:
     """Create or replace the entry. Fields that are left out are cleared, except `hidden` and `added_at`."""
     return items.stored((await _edit(writer, [fields.edit(item, replace=True)]))[0])
 
 
 @router.patch("/items/{item}", **needs(Right.write))
-async def patch_item(item: TextId, fields: ItemFields, writer: Writer) -> Item:
+async def patch_item(item: Id, fields: ItemFields, writer: Writer) -> Item:
     """Create the entry or change the given fields. Attributes are merged, and null removes one."""
     return items.stored((await _edit(writer, [fields.edit(item, replace=False)]))[0])
 
 
 @router.delete("/items/{item}", **needs(Right.write))
-async def erase_item(item: TextId, writer: Writer) -> Deleted:
+async def erase_item(item: Id, writer: Writer) -> Deleted:
     """Erase the item with its ratings. To keep those, hide it instead."""
     return {"deleted": await writer.alone(erasure.erase_items, [item])}
 

@@ -7,14 +7,14 @@ from service.answers import personal, public
 from service.dependencies import Fresh
 from service.routing import Router, needs
 from service.schemas.answers import ItemList, SimilarList, UserList
-from service.schemas.fields import TextId
+from service.schemas.fields import Id
 from service.schemas.questions import Candidates, ListOptions, PersonalOptions, PopularOptions, Visitor
 
 router = Router(tags=["lists"])
 
 
 @router.get("/recommend/{user}", **needs(Right.read))
-async def recommend(user: TextId, options: Annotated[PersonalOptions, Query()], reading: Fresh) -> UserList:
+async def recommend(user: Id, options: Annotated[PersonalOptions, Query()], reading: Fresh) -> UserList:
     """What to show the user next. An unknown user gets popular items."""
     return {"user": user, **await personal.for_user(reading, user, options)}
 
@@ -32,7 +32,7 @@ async def rank(candidates: Candidates, reading: Fresh) -> UserList:
 
 
 @router.get("/similar/{item}", **needs(Right.public))
-async def list_similar(item: TextId, options: Annotated[ListOptions, Query()], reading: Fresh) -> SimilarList:
+async def list_similar(item: Id, options: Annotated[ListOptions, Query()], reading: Fresh) -> SimilarList:
     """Items that the same people chose, then those with like titles and categories, then popular ones."""
     return {"item": item, **await public.similar(reading, item, options)}
 

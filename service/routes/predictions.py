@@ -7,14 +7,14 @@ from service.answers import explanations, predictions
 from service.dependencies import Fresh
 from service.routing import Router, needs
 from service.schemas.answers import Explanation, Prediction, Predictions
-from service.schemas.fields import TextId
+from service.schemas.fields import Id
 from service.schemas.questions import ExplainOptions, Pairs
 
 router = Router(tags=["predictions"])
 
 
 @router.get("/predict/{user}/{item}", **needs(Right.read))
-async def predict(user: TextId, item: TextId, reading: Fresh) -> Prediction:
+async def predict(user: Id, item: Id, reading: Fresh) -> Prediction:
     """The rating that the user would give the item. For unknown ids, `source` names the fallback."""
     return predictions.predict_one(reading, user, await reading.person(user), item)
 
@@ -27,7 +27,7 @@ async def predict_pairs(body: Pairs, reading: Fresh) -> Predictions:
 
 @router.get("/explain/{user}/{item}", **needs(Right.read))
 async def explain(
-    user: TextId, item: TextId, options: Annotated[ExplainOptions, Query()], reading: Fresh
+    user: Id, item: Id, options: Annotated[ExplainOptions, Query()], reading: Fresh
 ) -> Explanation:
     """The user's own items that move this answer most, and each member's prediction and weight."""
     return await explanations.explain(reading, user, item, options.limit)

@@ -6,7 +6,7 @@ from service.dependencies import Writer
 from service.problems import Problem
 from service.routing import Router, needs
 from service.schemas.answers import Deleted, Receipt
-from service.schemas.fields import TextId
+from service.schemas.fields import Id
 from service.schemas.writes import Batch, NewRating, NewSeen, Retraction, rows_of
 
 router = Router(tags=["ratings"])
@@ -35,7 +35,7 @@ async def mark_seen(body: NewSeen | Batch[NewSeen], writer: Writer) -> Receipt:
 
 
 @router.delete("/ratings/{user}/{item}", **needs(Right.write))
-async def delete_rating(user: TextId, item: TextId, writer: Writer) -> Deleted:
+async def delete_rating(user: Id, item: Id, writer: Writer) -> Deleted:
     """Take back the user's rating of the item, and the mark that they saw it."""
     return {"deleted": (await writer.write([Deletion(user, item)])).accepted}
 

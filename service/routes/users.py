@@ -8,7 +8,7 @@ from service.answers.pages import moment, read_page
 from service.dependencies import Fresh, Writer
 from service.routing import Router, needs
 from service.schemas.answers import Deleted, SeenItem, SeenItems, UserRating, UserRatings
-from service.schemas.fields import TextId
+from service.schemas.fields import Id
 from service.schemas.questions import PageOptions
 
 router = Router(tags=["users"])
@@ -16,7 +16,7 @@ router = Router(tags=["users"])
 
 @router.get("/users/{user}/ratings", **needs(Right.read))
 async def list_user_ratings(
-    user: TextId, options: Annotated[PageOptions, Query()], reading: Fresh
+    user: Id, options: Annotated[PageOptions, Query()], reading: Fresh
 ) -> UserRatings:
     """The user's ratings, newest first. An unknown user has none."""
     lines, cursor = await read_page(reading, ratings.user_ratings, reading.users.key(user), options)
@@ -29,7 +29,7 @@ async def list_user_ratings(
 
 
 @router.get("/users/{user}/seen", **needs(Right.read))
-async def list_user_seen(user: TextId, options: Annotated[PageOptions, Query()], reading: Fresh) -> SeenItems:
+async def list_user_seen(user: Id, options: Annotated[PageOptions, Query()], reading: Fresh) -> SeenItems:
     """What the user saw or dismissed, newest first."""
     lines, cursor = await read_page(reading, ratings.user_seen, reading.users.key(user), options)
     title = reading.catalogue.title
@@ -41,6 +41,6 @@ async def list_user_seen(user: TextId, options: Annotated[PageOptions, Query()],
 
 
 @router.delete("/users/{user}", **needs(Right.write))
-async def erase_user(user: TextId, writer: Writer) -> Deleted:
+async def erase_user(user: Id, writer: Writer) -> Deleted:
     """Erase the user's id, ratings and seen events. It holds at once, and after a rollback."""
     return {"deleted": await writer.alone(erasure.erase_users, [user])}

@@ -42,19 +42,17 @@ def _milliseconds(value: object) -> int:
     return math.floor(value + 0.5)
 
 
-Id: TypeAlias = Annotated[
-    str, PlainValidator(ids.check_id), WithJsonSchema({"anyOf": [_ID_SCHEMA, {"type": "integer"}]})
-]
-# An id where all is text: in a path or a query string.
-TextId: TypeAlias = Annotated[str, PlainValidator(ids.check_id), WithJsonSchema(_ID_SCHEMA)]
+# Schemas show only the text form of ids and times, since a choice of types makes generated clients awkward.
+Id: TypeAlias = Annotated[str, PlainValidator(ids.check_id), WithJsonSchema(_ID_SCHEMA)]
 Stars: TypeAlias = Annotated[float, Field(allow_inf_nan=False, description="On the installation's scale.")]
 Time: TypeAlias = Annotated[
     int,
     PlainValidator(_milliseconds),
     WithJsonSchema(
         {
-            "anyOf": [{"type": "string", "format": "date-time"}, {"type": "number", "minimum": 0}],
-            "description": "ISO 8601 (UTC if it names no zone), or seconds or milliseconds since 1970.",
+            "type": "string",
+            "format": "date-time",
+            "description": "ISO 8601 (UTC without a zone), or a number of epoch seconds or milliseconds.",
         }
     ),
 ]

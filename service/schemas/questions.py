@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_va
 from penchant.model.query import RankBy
 from service import limits
 from service.catalogue.filters import CONDITION, Condition, Filter
-from service.schemas.fields import Closed, Id, Stars, TextId
+from service.schemas.fields import Closed, Id, Stars
 
 
 def _condition(value: object) -> Condition:
@@ -33,9 +33,9 @@ def _terms(description: str, limit: int = limits.FILTER_TERMS) -> Any:
 class ListOptions(Closed):
     k: int = Field(10, ge=1, le=limits.LIST_LENGTH, description="How many items.")
     offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many to skip.")
-    category: tuple[TextId, ...] = _terms("Items in any of these categories.")
-    require_category: tuple[TextId, ...] = _terms("Items in all of these categories.")
-    exclude_category: tuple[TextId, ...] = _terms("Items in none of these categories.")
+    category: tuple[Id, ...] = _terms("Items in any of these categories.")
+    require_category: tuple[Id, ...] = _terms("Items in all of these categories.")
+    exclude_category: tuple[Id, ...] = _terms("Items in none of these categories.")
     exclude: tuple[Id, ...] = _terms("Items to leave out.", limits.EXCLUDED_ITEMS)
     where: tuple[Where, ...] = _terms(
         "Conditions on attributes, such as `market=de` or `price<=20`. "

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJson
 from penchant import items
 from penchant.attributes import check_attribute
 from service import limits
-from service.schemas.fields import Closed, Id, Stars, TextId, Time
+from service.schemas.fields import Closed, Id, Stars, Time
 
 Row = TypeVar("Row")
 Batch: TypeAlias = Annotated[list[Row], Field(max_length=limits.BATCH)]
@@ -71,12 +71,15 @@ Title: TypeAlias = Annotated[str, Field(max_length=items.MAX_TITLE_LENGTH), Afte
 class ItemFields(Closed):
     model_config = _example(title="Dune", categories=["sf"], group="dune", attributes={"price": 9.5})
 
+    # The schema shows no defaults: a generated client would send them, and so unhide an item.
     title: Title | None = None
-    categories: list[Id] = Field([], max_length=items.MAX_CATEGORIES)
+    categories: list[Id] = Field(default_factory=list, max_length=items.MAX_CATEGORIES)
     group: Id | None = Field(None, description="Editions or variants of one thing share a group.")
-    hidden: bool = Field(False, description="In no list. It stays as it is unless given.")
-    attributes: dict[TextId, Attribute] = Field({}, max_length=items.MAX_ATTRIBUTES)
-    added_at: Time = Field(0, description="The order of `/latest`. By default, when the item first came up.")
+    hidden: bool = Field(default_factory=bool, description="In no list. It stays as it is unless given.")
+    attributes: dict[Id, Attribute] = Field(default_factory=dict, max_length=items.MAX_ATTRIBUTES)
+    added_at: Time = Field(
+        default_factory=int, description="The order of `/latest`. By default, when the item first came up."
+    )
 
     def edit(self, item: str, replace: bool) -> items.Edit:
         given: Any = {name: getattr(self, name) for name in self.model_fields_set - {"item"}}

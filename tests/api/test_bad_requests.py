@@ -50,6 +50,7 @@ CASES = [
     (post("/ratings", GOOD | {"rating": 0}), "rating", "scale 1..5"),
     (post("/ratings", {"user": "ann", "rating": 4}), "item", "required"),
     (post("/ratings", [GOOD] * (limits.BATCH + 1)), "body", "at most 10000"),
+    (post("/ratings", dict.fromkeys(range(100_001), 0)), "body", "unknown or wrong fields"),
     (post("/ratings", ""), "body", "Invalid JSON"),
     (post("/ratings", b'{"user": "\xff"}'), "body", "Invalid JSON"),
     (post("/ratings", "[" * 100_000), "body", "recursion limit"),
@@ -96,6 +97,8 @@ def test_a_body_past_the_limit_is_refused_also_without_a_length(api):
     padding = b" " * (limits.BODY_BYTES + 1)
     for content in (padding, iter([padding])):
         assert "16 MiB" in problem_in(api.http.post("/ratings", content=content, headers=JSON), 413)["detail"]
+    too_much_for_anybody = padding[: limits.PUBLIC_BODY_BYTES + 1]
+    problem_in(api.http.post("/recommend", content=too_much_for_anybody, headers=JSON), 413)
 
 
 def test_a_body_has_to_be_sent_as_json(api, user):
@@ -122,6 +125,7 @@ def test_the_openapi_document_has_plain_names_and_examples_that_work(workshop):
     assert {"rate", "predict", "recommend", "list_similar"} <= set(names)
     schemas = document["components"]["schemas"]
     assert all(name.isalpha() for name in schemas)
+    assert not any("default" in field for field in schemas["ItemFields"]["properties"].values())
     bodies = {"/ratings": "NewRating", "/seen": "NewSeen", "/recommend": "Visitor", "/rank": "Candidates"}
     for path, name in bodies.items():
         assert http.post(path, json=schemas[name]["examples"][0]).status_code == 200

@@ -1,5 +1,13 @@
+import asyncio
+
 import pytest
 
+from penchant.snapshots.archive import Archive
+from service import limits
+from service.answers.predictions import predict_pairs
+from service.live.reading import Reading
+from service.live.view import LiveView
+from service.schemas.questions import Pair
 from tests.support.client import ids_of
 from tests.support.scenario import GENRES
 
@@ -84,3 +92,19 @@ def test_a_new_item_starts_from_its_categories_and_follows_its_ratings(workshop)
     assert ids_of(api.get("popular", category="gems")) == ["gem", "newcomer"]
     api.post("ratings", "delete", body=[{"user": fan, "item": "newcomer"} for fan in fans])
     assert rating("newcomer") == pytest.approx(start)
+
+
+def test_other_requests_are_answered_in_the_middle_of_a_large_batch(shop):
+    async def count_turns():
+        view = LiveView(shop.store, Archive(shop.settings))
+        await view.start()
+        pairs = [Pair(user="nobody", item="sf-0")] * limits.BATCH
+        batch, turns = asyncio.create_task(predict_pairs(Reading(view, True), pairs)), 0
+        while not batch.done():
+            await asyncio.sleep(0)
+            turns += 1
+        await view.stop()
+        assert len(batch.result()["predictions"]) == limits.BATCH
+        return turns
+
+    assert asyncio.run(count_turns()) >= 20
