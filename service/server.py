@@ -12,6 +12,7 @@ import uvicorn
 
 from penchant.errors import PenchantError
 from service.monitoring import logs
+from service.protocol import Protocol
 from service.site import Site, create_worker_app
 from service.supervisor import GRACE_SECONDS, Child
 
@@ -79,6 +80,7 @@ def _work(
         config = uvicorn.Config(
             create_worker_app(site),
             lifespan="on",
+            http=Protocol,
             ws="none",
             log_config=None,
             access_log=False,

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing import resource_tracker
 
 from service.monitoring import logs
 
@@ -31,13 +32,16 @@ class Child(threading.Thread):
         self._stopping.set()
 
     def run(self) -> None:
+        # Ctrl-C reaches the whole process group, and only the parent should act on it. Children inherit this
+        # thread's mask. multiprocessing resets the mask when it starts its tracker, so that comes first.
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         delay = 1
         while True:
             started = time.monotonic()
             exit_code = self._run_process()
             if time.monotonic() - started > LONGEST_RESTART_DELAY:
                 delay = 1
-            # Ctrl-C reaches the whole process group, so a child may end just before its parent knows.
             if self._stopping.wait(delay):
                 return
             logger.error("The %s ended with status %s. Starting it again.", self.name, exit_code)

@@ -12,7 +12,9 @@ from penchant.store.events import Rating
 from service.live.view import LiveView
 from service.monitoring.tally import Tally
 
-SAMPLES_A_SECOND = 50
+_SAMPLES_A_SECOND = 50
+# So that one large batch does not crowd out the ratings that come singly.
+_SAMPLES_A_BATCH = 10
 # An older rating is part of a backfill or a replay, and the model may have been trained on it.
 _RECENT_MILLISECONDS = 3_600_000
 
@@ -26,8 +28,8 @@ class LiveError:
     def __call__(self, batch: Sequence[Rating]) -> None:
         """Take a batch that is about to be queued."""
         if (second := int(monotonic())) != self._second:
-            self._second, self._room = second, SAMPLES_A_SECOND
-        if size := min(self._room, len(batch)):
+            self._second, self._room = second, _SAMPLES_A_SECOND
+        if size := min(self._room, _SAMPLES_A_BATCH, len(batch)):
             self._room -= size
             # This runs once the request waits for its commit, and before any poll can bring that in.
             asyncio.get_running_loop().call_soon(self._compare, random.sample(batch, size))

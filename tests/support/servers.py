@@ -119,7 +119,6 @@ class Installation:
     def __exit__(self, *_):
         for process in self._processes:
             process.kill()
-            print(process.output())
 
     @property
     def env(self):
@@ -159,3 +158,6 @@ class Installation:
 def installation(tmp_path):
     with Installation(tmp_path / "installation") as empty:
         yield empty
+    # pytest shows this beside a failure.
+    for log in empty.folder.glob("*.log"):
+        print(log.read_text())

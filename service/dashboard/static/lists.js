@@ -19,7 +19,7 @@ export function reason(entry) {
   return [
     "Because of ",
     el("b", nameOf(cause)),
-    cause.rating === null ? " (seen)" : ` (★\u00a0${cause.rating})`,
+    cause.rating === null ? ", seen" : `, rated\u00a0${cause.rating}`,
   ];
 }
 

@@ -75,7 +75,12 @@ function longTail(groups) {
   const share = percent(inHead / sum(groups.map((group) => group.items * group.ratings)));
   const summary = `${share} of all ratings go to the top ${counted(head, "item")} of ${count(items)}.`;
   const axes = {
-    x: { type: "linear", text: "Items, the most rated first", max: items, ticks: { precision: 0 } },
+    x: {
+      type: "linear",
+      text: "Items, the most rated first",
+      max: items,
+      ticks: { precision: 0, includeBounds: false },
+    },
     y: { text: "Ratings", beginAtZero: true, ticks: { precision: 0 } },
   };
   return [chart("line", summary, { series: { Ratings: points }, ...axes }), note(summary)];

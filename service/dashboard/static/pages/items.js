@@ -33,7 +33,7 @@ async function catalogue() {
 async function oneItem(id, reload) {
   const [entry, ratings, similar] = await Promise.all([
     get(path`items/${id}`),
-    ratingPages(path`items/${id}/ratings`, ({ user }) => userLink(user)),
+    ratingPages(path`items/${id}/ratings`, ({ user }) => [el("span.details", "User "), userLink(user)]),
     get(path`similar/${id}`),
   ]);
   const toggle = () => call("PATCH", path`items/${id}`, { hidden: !entry.hidden }).then(reload);
@@ -44,7 +44,14 @@ async function oneItem(id, reload) {
   return [
     el(
       "div.toolbar",
-      heading([nameOf(entry), hiddenBadge(entry)], el("code", id), " · ", itemSummary(entry), attributes),
+      heading(
+        [nameOf(entry), hiddenBadge(entry)],
+        "Id ",
+        el("code", id),
+        " · ",
+        itemSummary(entry),
+        attributes,
+      ),
       button(entry.hidden ? "Show in lists again" : "Hide from all lists", toggle),
     ),
     columns(card("Its ratings", ratings), card("Its neighbours", rows(neighbours, "None yet.", "ol"))),

@@ -9,11 +9,11 @@ import { NO_MODEL } from "../lists.js";
 const POLL_MILLISECONDS = 1000;
 const PREDICTORS = {
   model: "This version",
-  biases: "User and item biases",
+  biases: "Biases alone",
   mean: "Overall mean",
   popularity: "Bestsellers",
 };
-const MEASURES = { rmse: "RMSE", mae: "MAE", ndcg: "NDCG@10", recall: "Recall@10" };
+const MEASURES = { rmse: "RMSE", mae: "MAE", ndcg: "NDCG", recall: "Recall" };
 
 export async function modelsPage({ status, id }) {
   const [summary, activity, history] = [el("div"), el("div.activity", { role: "status" }), el("div.stack")];
@@ -136,7 +136,7 @@ function details({ version, settings, metrics, curves, member_weights, objection
       lines.length
         ? [
             table("Held-out metrics", ["Predictor", ...Object.values(MEASURES)], lines),
-            note("Lower is better for RMSE and MAE, higher for NDCG and recall."),
+            note("Lower is better for RMSE and MAE, higher for NDCG and recall, which judge lists of ten."),
           ]
         : note("There were too few ratings to hold any out."),
     ),

@@ -77,8 +77,9 @@ export async function tryPage({ status: { scale } }) {
     },
   );
 
+  // Where the list stands below the search, it has to stay in sight.
   const found = (entry) => row(nameOf(entry), itemSummary(entry), starsFor(entry));
-  const [search] = await Promise.all([itemSearch(8, found), update()]);
+  const [search] = await Promise.all([itemSearch(innerWidth < 900 ? 4 : 8, found), update()]);
   return [
     heading(
       "Try it",

@@ -1,0 +1,119 @@
+import json
+import logging
+import math
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from penchant.store import events
+from penchant.store.statistics import count_distributions
+from service.monitoring.logs import JsonFormatter
+from tests.support.servers import wait_for
+from tests.support.service import running_service
+
+ANEW = {"Connection": "close"}
+
+
+def metric(service, name, **labels):
+    """Add up the samples that have these labels."""
+    text = service.server.http.get("/metrics", headers=ANEW).raise_for_status().text
+    samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+    return sum(one.value for one in samples if one.name == name and labels.items() <= one.labels.items())
+
+
+def requests_logged(service, **fields):
+    return [line for line in service.server.logs() if fields.items() <= line.items()]
+
+
+def test_requests_are_counted_over_all_workers(site):
+    route, asked = "/users/{user}/seen", 0
+    before = metric(site, "penchant_requests_total", route=route)
+    known = len(requests_logged(site, route=route))
+
+    def both_have_answered():
+        nonlocal asked
+        asked += 1
+        site.server.http.get(f"/users/user-{asked}/seen", headers=ANEW).raise_for_status()
+        return len({line["pid"] for line in requests_logged(site, route=route)[known:]}) == 2
+
+    wait_for(both_have_answered)
+    total = before + asked
+    wait_for(lambda: all(metric(site, "penchant_requests_total", route=route) == total for _ in range(8)), 30)
+    assert metric(site, "penchant_request_seconds_bucket", route=route, le="+Inf") == total
+    logged = sum(line["seconds"] for line in requests_logged(site, route=route))
+    assert metric(site, "penchant_request_seconds_sum", route=route) == pytest.approx(
+        logged, abs=1e-6 * total
+    )
+    assert "user-1" not in site.server.http.get("/metrics").text
+
+
+def test_the_model_and_its_training_are_measured(site):
+    [active] = [one for one in site.api.get("admin", "models")["versions"] if one["active"]]
+    assert metric(site, "penchant_model_version") == active["version"]
+    assert metric(site, "penchant_held_out_rmse", of="model") == active["metrics"]["model"]["rmse"]
+    assert metric(site, "penchant_model_age_seconds") > 0
+    assert metric(site, "penchant_training_seconds") > 0
+    behind = metric(site, "penchant_untrained_events")
+    site.api.rate("a-newcomer", "sf-0", 4)
+    assert metric(site, "penchant_untrained_events") == behind + 1
+
+
+def test_fallbacks_and_the_live_error(tmp_path):
+    with running_service(tmp_path) as service:
+        api = service.stock().api
+        assert api.get("statistics")["live_rmse"] is None
+        pairs = [{"user": user, "item": "sf-0"} for user in ("sf-fan-1", "sf-fan-2", "nobody")]
+        api.post("predict", body={"pairs": pairs})
+        api.recommend("nobody")
+        api.get("popular")
+        sources = api.get("statistics")["sources"]
+        assert (sources["personal"], sources["item_average"], sources["popular"]) == (2, 1, 1)
+
+        errors = []
+        for user, rating in (("sf-fan-1", 1), ("nobody", 5)):
+            errors.append(api.predict(user, "sf-0")["rating"] - rating)
+            api.rate(user, "sf-0", rating)
+        api.rate("a-backfill", "sf-0", 1, rated_at="2020-01-01T00:00:00Z")
+        assert api.http.post("/ratings", json={"user": "u", "item": "sf-0", "rating": 99}).status_code == 422
+        found = api.get("statistics")
+        assert found["live_samples"] == metric(service, "penchant_live_samples_total") == 2
+        assert found["live_rmse"] == pytest.approx(math.hypot(*errors) / math.sqrt(2))
+
+        # By default a line is written for a refusal, and none for a quick answer.
+        lines = requests_logged(service, message="request")
+        assert [line["status"] for line in lines if line["seconds"] < 1] == [422]
+
+
+def test_logs_hold_request_ids_and_routes_but_no_user_or_key(site):
+    http = site.server.http
+    made = http.get("/recommend/private-person?exclude=private-item").headers["x-request-id"]
+    kept = http.get("/private-person", headers={"X-Request-ID": "from-the-proxy"}).headers["x-request-id"]
+    replaced = http.get("/popular", headers={"X-Request-ID": '"<odd>"'}).headers["x-request-id"]
+    assert kept == "from-the-proxy"
+    assert replaced.isalnum()
+    assert replaced != made
+
+    [line] = wait_for(lambda: requests_logged(site, request_id=made))
+    assert (line["method"], line["route"], line["status"]) == ("GET", "/recommend/{user}", 200)
+    wait_for(lambda: requests_logged(site, request_id=kept, route="unrouted", status=404))
+    assert "private" not in site.server.output()
+    assert site.installation.key not in site.server.output()
+
+
+def test_a_failure_is_logged_with_its_stack_and_without_its_data():
+    with pytest.raises(KeyError) as caught:
+        {}["private-person"]
+    failure = (caught.type, caught.value, caught.tb)
+    text = JsonFormatter().format(logging.makeLogRecord({"levelname": "ERROR", "exc_info": failure}))
+    assert "private-person" not in text
+    line = json.loads(text)
+    assert line["error"] == "KeyError"
+    assert __file__ in line["stack"][-1]
+
+
+def test_distributions(store):
+    day = 86_400_000
+    rows = [("ann", "dune", 5, day), ("bob", "dune", 4.49, 2 * day - 1), ("bob", "heat", 4.5, 3 * day)]
+    events.write(store, [[events.Rating(*row) for row in rows]])
+    found = count_distributions(store)
+    assert (found.days, found.ratings, found.ratings_an_item) == ({1: 2, 3: 1}, {4.5: 2, 5: 1}, {1: 1, 2: 1})
