@@ -25,7 +25,7 @@ from tests.support.servers import Installation, wait_for
 USERS, ITEMS, RATINGS = 2_000, 1_000, 50_000
 CLIENTS = 4
 SAMPLES = 60
-# The first third fills caches and the history of versions. The last may exceed the second by this share.
+# The first third fills the caches and the kept snapshots. The last may exceed the second by this share.
 TOLERANCE = 0.1
 
 
@@ -86,7 +86,7 @@ def main():
     data = generate(USERS, ITEMS, RATINGS).data
     pairs = list(zip(data.users.tolist(), data.items.tolist(), strict=True))
     samples, done = [], threading.Event()
-    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installation:
+    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder), keep_versions=2) as installation:
         installation.run("import", write_csv(data, Path(folder) / "ratings.csv"))
         server = installation.serve("--workers", 2)
         wait_for(lambda: server.ok("GET", "/status")["model_version"])

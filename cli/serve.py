@@ -32,6 +32,7 @@ def serve(
 ) -> None:
     """Run the API and the dashboard, with a background trainer. The database is migrated first."""
     from penchant.settings import Settings
+    from penchant.snapshots.archive import Archive
     from penchant.store.opening import open_store
     from service import server
     from service.access import is_loopback
@@ -47,6 +48,8 @@ def serve(
     port = listener.getsockname()[1]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     open_store(settings, upgrade=True).close()
+    # Inside a worker, a bad PENCHANT_SNAPSHOT_URL would be a traceback.
+    Archive(settings)
 
     key = None
     if demo:
@@ -54,8 +57,8 @@ def serve(
         hint = f"Its ratings and titles are synthetic. Open that address, or try:\n\n  {example}\n"
     elif no_auth:
         hint = "It asks for no key."
-    elif settings.api_key:
-        key, hint = settings.api_key.get_secret_value().strip(), "The API key is PENCHANT_API_KEY."
+    elif settings.api_key and (key := settings.api_key.get_secret_value().strip()):
+        hint = "The API key is PENCHANT_API_KEY."
     else:
         key_file = settings.data_dir / "api-key"
         key, hint = saved_key(key_file), f"The API key is in {key_file}"

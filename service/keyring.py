@@ -1,10 +1,9 @@
 """The keys that a worker accepts."""
 
 import asyncio
-import os
+import fcntl
 import secrets
 from contextlib import suppress
-from functools import partial
 from hmac import compare_digest
 from pathlib import Path
 from time import monotonic
@@ -15,17 +14,20 @@ from penchant.store.keys import Right, digest, rights
 
 
 def saved_key(file: Path) -> str:
-    """Return the key in `file`. If there is no such file, make one that only its owner can read."""
+    """Return the key in `file`. If it holds none, save a new one that only its owner can read."""
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(FileExistsError), open(file, "x", opener=partial(os.open, mode=0o600)) as new:
-            print(secrets.token_urlsafe(32), file=new)
-        key = file.read_text("utf-8-sig").strip()
+        file.touch(mode=0o600)
+        with file.open("r+", encoding="utf-8-sig") as saved:
+            # Servers that start together have to agree on one key.
+            fcntl.flock(saved, fcntl.LOCK_EX)
+            if key := saved.read().strip():
+                return key
+            file.chmod(0o600)
+            file.write_text((key := secrets.token_urlsafe(32)) + "\n")
+            return key
     except (OSError, UnicodeError) as error:
         raise PenchantError(f"Cannot keep the API key in {file}: {error}. Set PENCHANT_API_KEY.") from None
-    if not key:
-        raise PenchantError(f"{file} is empty. Delete it to get a new key, or set PENCHANT_API_KEY.")
-    return key
 
 
 class Keyring:

@@ -1,7 +1,8 @@
 """uvicorn's HTTP, with a limit on a request's head, and problem documents for what it cannot parse."""
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE
 
+from service.connection import Connection
 from service.problems import Problem
 
 # The parser's own limit.
@@ -16,7 +17,7 @@ _LONG_HEAD = Problem(431, "The request's headers are larger than 512 KiB.")
 _NOT_HTTP = Problem(400, "This is not valid HTTP. In an address, percent-encode spaces and all but ASCII.")
 
 
-class Protocol(HttpToolsProtocol):
+class Protocol(Connection):
     url = b""
     _head_bytes = 0
 

@@ -44,7 +44,11 @@ def run(
     jobs = {f"worker {n}": partial(_work, site, listener) for n in range(2, workers + 1)} | dict(companions)
     children = [Child(name, job) for name, job in jobs.items()]
     shutil.rmtree(site.tally_folder, ignore_errors=True)
-    site.tally_folder.mkdir(parents=True)
+    try:
+        site.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        site.tally_folder.mkdir(parents=True)
+    except OSError as error:
+        raise PenchantError(f"Cannot write to the data folder: {error}. Check PENCHANT_DATA_DIR.") from None
     try:
         for child in children:
             child.start()

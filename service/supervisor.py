@@ -75,6 +75,9 @@ def _run_job(job: Callable[[], None]) -> None:
     except Exception:
         logger.exception("The process failed.")
         raise SystemExit(1) from None
+    finally:
+        # A service manager signals every process, so the parent's signal may be a second one.
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def _end_with_parent() -> None:

@@ -5,7 +5,6 @@ from http.client import HTTPResponse
 
 import pytest
 
-from penchant.errors import PenchantError
 from penchant.settings import Settings
 from penchant.store import keys
 from penchant.store.keys import Right
@@ -102,8 +101,7 @@ def test_the_saved_key_lasts_and_an_empty_file_is_no_key(tmp_path):
     file = tmp_path / "data" / "api-key"
     assert saved_key(file) == saved_key(file) != saved_key(tmp_path / "other")
     file.write_text("\n")
-    with pytest.raises(PenchantError, match="is empty"):
-        saved_key(file)
+    assert len(saved_key(file)) > 40
 
 
 @pytest.mark.parametrize(

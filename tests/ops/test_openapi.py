@@ -46,8 +46,8 @@ def test_a_generated_client_works(site, tmp_path, monkeypatch):
     configuration = generated.Configuration(site.server.url, access_token=site.installation.key)
     with generated.ApiClient(configuration) as client:
         ratings, lists = generated.RatingsApi(client), generated.ListsApi(client)
-        rows = [{"user": "a/b", "item": item, "rating": 5} for item in ("sf-0", "sf-1")]
-        assert ratings.rate(generated.Body.from_dict(rows)).accepted == 2
+        rows = [generated.NewRating(user="a/b", item=item, rating=5) for item in ("sf-0", "sf-1")]
+        assert ratings.rate(generated.RateBody(rows)).accepted == 2
         listed = lists.recommend("a/b", k=3, category=["sf"])
         assert [one.item for one in listed.items] == site.api.recommend("a/b", k=3, category="sf")
         prediction = generated.PredictionsApi(client).predict("a/b", "sf-5")

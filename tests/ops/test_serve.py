@@ -47,12 +47,13 @@ def test_without_a_key_only_loopback_is_served(installation, option):
 
 
 def test_a_first_start_saves_a_key_and_ctrl_c_ends_it_quietly(installation):
-    installation.settings["api_key"] = None
+    # A blank setting is no key, least of all the empty one.
+    installation.settings["api_key"] = " "
     server = installation.serve("--workers", 2)
     file = installation.data_dir / "api-key"
     key = file.read_text().strip()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
-    assert server.http.get("/popular").status_code == 401
+    assert server.http.get("/popular", headers={"Authorization": "Bearer"}).status_code == 401
     server.http.headers["Authorization"] = f"Bearer {key}"
     processes = family(server)
 

@@ -75,7 +75,7 @@ class Server(Process):
         super().__init__(["serve", "--port", port, *options], env, folder)
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
-        self.http = self.client(env.get("PENCHANT_API_KEY"))
+        self.http = self.client(env.get("PENCHANT_API_KEY", "").strip())
 
     def client(self, key=None, **options):
         headers = {"Authorization": f"Bearer {key}"} if key else {}

@@ -52,6 +52,7 @@ addEventListener("unhandledrejection", (event) => {
   report(event.reason);
   if (event.reason instanceof Refusal) event.preventDefault();
 });
+addEventListener("click", () => (problem.hidden = true), { capture: true });
 // Charts are drawn in the colours of the moment.
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", show);
 forgetKey.onclick = () => {
