@@ -31,6 +31,8 @@ _PRIOR_VARIANCE, _PRIOR_ROWS = 0.1, 5
 _ITEM_PATIENCE = 2.5
 # The share of the items' uncertainty that fold-in takes into account.
 _DOUBT = 0.75
+# Left free, the hints' penalty drifts up in a long chain until they are gone, and predictions get worse.
+_HINT_PENALTIES = 0.1, 3
 _BURN_IN = 0.2
 # The prior's trend is not followed below this quantile of the numbers of ratings.
 _LEAST_ACTIVE = 0.1
@@ -86,7 +88,7 @@ class _Side:
                 of_hints = (self.hints.T @ self.hints)[free]
                 self.covariance = (scatter + self.hint_penalty * of_hints) / (rows + len(self.hints))
                 size = np.trace(np.linalg.solve(self.covariance, of_hints)) / len(self.hints) / len(self.free)
-                self.hint_penalty = float(np.clip(1 / size, 0.1, 100))
+                self.hint_penalty = float(np.clip(1 / size, *_HINT_PENALTIES))
         normal = (self.design.T * scales) @ self.design + _PRIOR_ROWS * np.eye(2, dtype=np.float32)
         step = np.linalg.solve(
             normal, self.design.T @ weighted - _PRIOR_ROWS * self.trend * self.factors.free

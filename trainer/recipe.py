@@ -118,6 +118,6 @@ def _effort(size: Size, rank: int, best: bool) -> dict[str, int]:
     sweep_seconds = math.ceil((rank + 2) / 16) ** 1.3 * (14 * size.ratings + 500 * size.rows) * 1e-9
     affordable = 2.2 / sweep_seconds
     if best:
-        return {"members": 4, "sweeps": round(min(max(affordable * 4, 150), 400))}
+        return {"members": 8, "sweeps": round(min(max(affordable * 2, 60), 150))}
     members = 4 if affordable > 240 else 2
     return {"members": members, "sweeps": round(min(max(affordable / members, 24), 100))}

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from penchant.arrays import Floats, Keys, Offsets
 from penchant.model.heap import offer, reset
-from penchant.model.vectors import inlined, kernel, peek
+from penchant.model.vectors import inlined, kernel, peek, prefetch
 from trainer.matrix import Grouped
 
 Support = NDArray[np.uint8]
@@ -24,6 +24,17 @@ def _add_shelf(sums: Floats, by_user: Grouped, first: int, last: int, weight: fl
         sums[place, 1] += np.float32(1)
 
 
+@inlined
+def _ask_ahead(by_user: Grouped, by_place: Grouped, n: int) -> None:
+    """Start to load the items of the people who come next. Waiting for them takes most of the time."""
+    last = len(by_place.others) - 1
+    prefetch(by_user.offsets, by_place.others[min(n + 8, last)])
+    first = by_user.offsets[by_place.others[min(n + 4, last)]]
+    for at in range(first, first + 48, 16):
+        prefetch(by_user.others, at)
+        prefetch(by_user.values, at)
+
+
 @kernel
 def head_gram(by_user: Grouped, by_place: Grouped, head: int) -> tuple[Floats, Support]:
     """Return X'WX among the first `head` places, and the number of people behind each entry."""
@@ -31,6 +42,7 @@ def head_gram(by_user: Grouped, by_place: Grouped, head: int) -> tuple[Floats, S
     sums, taken = np.zeros((head, 2), np.float32), np.zeros(len(by_user.offsets), np.int64)
     for place in range(head):
         for n in range(by_place.offsets[place], by_place.offsets[place + 1]):
+            _ask_ahead(by_user, by_place, n)
             user = by_place.others[n]
             # A person's places are in order, so those up to this one come first.
             taken[user] += 1
@@ -85,6 +97,7 @@ def tail_links(
             continue
         found, own = 0, penalty
         for n in range(by_place.offsets[place], by_place.offsets[place + 1]):
+            _ask_ahead(by_user, by_place, n)
             user, weight = by_place.others[n], by_place.weights[n] * by_place.values[n]
             own += weight * by_place.values[n]
             first = by_user.offsets[user]
