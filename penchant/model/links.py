@@ -46,7 +46,7 @@ def strength(links: Links, values: Floats, n: int) -> float:
 
 
 @kernel
-def pulls(links: Links, met: Keys, values: Floats, item: int) -> np.ndarray:
+def pulls(links: Links, met: Keys, values: Floats, item: int, min_support: int) -> np.ndarray:
     """Return each met item's part in the chance of meeting `item`."""
     found = np.zeros(len(met))
     if 0 <= item < len(links.order):
@@ -55,6 +55,7 @@ def pulls(links: Links, met: Keys, values: Floats, item: int) -> np.ndarray:
             first, last = links_from(links, met[n])
             weight = np.float32(0)
             for link in range(first, last):
-                weight += peek(links.weights, link) * np.float32(peek(links.targets, link) == place)
+                counts = (peek(links.targets, link) == place) & (peek(links.support, link) >= min_support)
+                weight += peek(links.weights, link) * np.float32(counts)
             found[n] = strength(links, values, n) * weight
     return found

@@ -133,7 +133,9 @@ class Model:
         order = np.argsort(-scores, kind="stable")
         return Ranked(items[order], scores[order])
 
-    def explain(self, profile: Profile, item: int, shifts: Floats = NO_FLOATS) -> Explanation:
+    def explain(
+        self, profile: Profile, item: int, shifts: Floats = NO_FLOATS, min_support: int = 0
+    ) -> Explanation:
         (side, row, history), met = profile, profile.met
         values, effects = np.full(len(met), np.nan), np.zeros(len(met))
         values[: len(history.items)] = history.values
@@ -142,7 +144,7 @@ class Model:
         )
         ratings, weights = ensembles.members_of(self.ensemble, side, row, item, shifts).tolist()
         return Explanation(
-            met, values, effects, pulls(self.links, met, history.values, item), ratings, weights
+            met, values, effects, pulls(self.links, met, history.values, item, min_support), ratings, weights
         )
 
     def item_shifts(self) -> Floats:
