@@ -56,7 +56,7 @@ def _lists(
     changed = histories(store, [key for key, _ in users if edition.recall(replica.users, key) is None])
     rows: list[Row] = []
     for key, user in users:
-        profile = model.fold_in(changed[key]) if key in changed else model.profile(key)
+        profile = edition.fold_in(changed[key]) if key in changed else model.profile(key)
         items, scores = model.recommend(profile, query, shifts)
         ratings = model.predict_many(profile, items, shifts)[:, 0].tolist()
         rows += zip(repeat(user), count(1), [ids[item] for item in items.tolist()], scores.tolist(), ratings)

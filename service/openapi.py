@@ -37,6 +37,8 @@ def _problems(path: str, operation: dict[str, Any]) -> dict[str, str]:
         causes |= {"401": "The key is missing or unknown.", "403": f"The key lacks the right `{right}`."}
     if "{" in path:
         causes["404"] = "There is no such thing, or no such route."
+    if "parameters" in operation:
+        causes["414"] = "The address is longer than 64 KiB."
     if "422" in operation["responses"]:
         causes["422"] = "A field is wrong. Nothing was stored."
     if "requestBody" in operation:

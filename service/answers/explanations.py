@@ -35,15 +35,16 @@ async def explain(reading: Reading, user: str, item: str, limit: int) -> Explana
     return answer  # type: ignore[no-any-return]
 
 
-async def add_reasons(reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem]) -> None:
+async def add_reasons(
+    reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem], min_support: int
+) -> None:
     """Give each item of a list the few of the person's items that speak most for it."""
     catalogue = reading.catalogue
 
     def add() -> None:
         for item in items:
-            found = edition.model.explain(
-                profile, catalogue.keys.get(item["item"], -1), edition.new_items.shifts
-            )
+            key = catalogue.keys.get(item["item"], -1)
+            found = edition.model.explain(profile, key, edition.new_items.shifts, min_support)
             weights = _shares(found.rating_effects) + _shares(found.relevance_effects)
             item["because"] = _reasons(catalogue, found, weights, _REASONS_IN_A_LIST)
 

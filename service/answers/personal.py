@@ -37,9 +37,9 @@ async def for_visitor(reading: Reading, visitor: Visitor) -> ItemList:
         return answer(reading, [], "no_model")
     keys = reading.catalogue.keys
     rated = dict(sorted({keys[one.item]: one.rating for one in visitor.ratings if one.item in keys}.items()))
-    seen = sorted({keys[item] for item in visitor.items if item in keys} - rated.keys())
+    seen = sorted({keys[item] for item in visitor.items if item in keys})
     items, values = np.array(list(rated), np.int32), np.array(list(rated.values()), np.float32)
-    profile = edition.model.fold_in(History(items, values, np.array(seen, np.int32)))
+    profile = edition.fold_in(History(items, values, np.array(seen, np.int32)))
     query = await _query(reading, visitor)
     # Anybody may ask this, and a link that few people made would show what they rated.
     query.min_support = MIN_SUPPORT
@@ -74,7 +74,7 @@ async def among_candidates(reading: Reading, asked: Candidates) -> ItemList:
         unknown = [item for item in candidates if reading.is_unheard_of(item) and item not in excluded]
         items += [{"item": item, "title": None, "score": score, "rating": rating} for item in unknown]
     page = items[query.offset : query.offset + query.k]
-    return await _finished(reading, edition, profile, page, asked.explain)
+    return await _finished(reading, edition, profile, page, query, asked.explain)
 
 
 async def _query(reading: Reading, options: PersonalOptions) -> Query:
@@ -88,14 +88,13 @@ async def _best(
 ) -> ItemList:
     steps = steps_of(query) + _STEPS_AN_ITEM * len(profile.history.items)
     ranked = await compute(steps, edition.model.recommend, profile, query, edition.new_items.shifts)
-    return await _finished(reading, edition, profile, described(reading, ranked, profile), explain)
+    return await _finished(reading, edition, profile, described(reading, ranked, profile), query, explain)
 
 
 async def _finished(
-    reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem], explain: bool
+    reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem], query: Query, explain: bool
 ) -> ItemList:
     if explain:
-        await add_reasons(reading, edition, profile, items)
-    return answer(
-        reading, items, "personal" if profile.has_factors or len(profile.history.seen) else "popular"
-    )
+        await add_reasons(reading, edition, profile, items, query.min_support)
+    is_personal = profile.has_factors or len(profile.history.seen)
+    return answer(reading, items, "personal" if is_personal else "popular")

@@ -42,9 +42,8 @@ class LiveView:
     @property
     def is_ready(self) -> bool:
         """Whether a model serves, if there is one to serve."""
-        return self.replica.edition is not None or not self._loader.is_behind(
-            self.replica.state.active_version
-        )
+        replica = self.replica
+        return replica.edition is not None or not self._loader.is_behind(replica.state.active_version)
 
     async def start(self) -> None:
         await asyncio.to_thread(self._follow_pointer, None)
@@ -65,7 +64,7 @@ class LiveView:
         def fit() -> dict[int, Profile]:
             # The database may have gone while this waited for a thread.
             self.require_database()
-            return {user: edition.model.fold_in(one) for user, one in histories(self.store, users).items()}
+            return {user: edition.fold_in(one) for user, one in histories(self.store, users).items()}
 
         return self._loop.run_in_executor(self._folders, fit)
 

@@ -95,6 +95,13 @@ def test_seen_items_shape_the_list_but_no_rating_and_dismissals_shape_nothing(ap
     assert (buyers["rating"], buyers["source"]) == (pytest.approx(strangers["rating"]), "item_average")
 
 
+def test_an_item_that_was_seen_and_then_rated_counts_once(api, user):
+    api.see(user, "sf-0")
+    api.rate_all([(user, "sf-0", 5), (f"{user}-twin", "sf-0", 5)])
+    own, twins = (api.get("recommend", who, explain=True)["items"] for who in (user, f"{user}-twin"))
+    assert own == twins
+
+
 def test_a_visitor_is_predicted_like_a_user_and_leaves_no_trace(shop, api, user):
     ratings = {"crime-0": 5, "crime-1": 5, "sf-0": 1}
     api.rate_all([(user, item, rating) for item, rating in ratings.items()])
@@ -143,14 +150,20 @@ def test_no_public_list_shows_the_shelf_of_fewer_than_three_people(workshop):
         with_cart, without = (
             next(one["score"] for one in items if one["item"] == "rare-b") for items in lists
         )
-        return any(one["source"] == "co_rating" for one in neighbours), with_cart > 1.001 * without
+        explained = api.post("recommend", body={"items": ["rare-a"], "k": 100, "explain": True})["items"]
+        has_reason = any(one["because"] for one in explained if one["item"] == "rare-b")
+        return (
+            any(one["source"] == "co_rating" for one in neighbours),
+            with_cart > 1.001 * without,
+            has_reason,
+        )
 
     api.rate_all([(who, item, 5) for who in ("one", "two") for item in ("rare-a", "rare-b")])
     workshop.train()
-    assert is_linked() == (False, False)
+    assert is_linked() == (False, False, False)
     api.rate_all([("three", item, 5) for item in ("rare-a", "rare-b")])
     workshop.train()
-    assert is_linked() == (True, True)
+    assert is_linked() == (True, True, True)
 
 
 def test_popular_lately_counts_only_those_days(workshop):
