@@ -22,12 +22,18 @@ def write_ratings(path, count):
 
     from penchant.synthetic import generate
 
-    data = generate(users=count // 100, items=count // 200, ratings=count).data
+    data = generate(users=count // 50, items=count // 200, ratings=count).data
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
         database.register("ratings", {"u": data.users, "i": data.items, "rating": data.values})
         database.execute(f"""COPY (
             SELECT u AS user, i AS item, rating, 1500000000 + hash(u, i) % 200000000 AS timestamp
             FROM ratings ORDER BY timestamp) TO '{path}'""")
+
+
+def generate_file(path, millions):
+    # A child starts with its parent's peak memory, so the parent must stay small.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(write_ratings, path, round(millions * 1e6)).result()
 
 
 def measure(installation, *arguments):
@@ -43,7 +49,6 @@ def measure(installation, *arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", help="not used: the ratings are generated")
     parser.add_argument("--millions", type=float, nargs="+", default=[1, 10])
     sizes = parser.parse_args().millions
     print(f"{'':24}{'millions':>9}{'seconds':>9}{'x first':>9}{'CPU':>9}{'MiB':>9}")
@@ -52,9 +57,7 @@ def main():
         file = Path(scratch, "ratings.csv")
         commands = {"import": ["import", file], "import again": ["import", file], "export": ["export", "-"]}
         for millions in sizes:
-            # A child starts with its parent's peak memory, so the parent must stay small.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(write_ratings, file, round(millions * 1e6)).result()
+            generate_file(file, millions)
             with postgres.database() as url:
                 for database, database_url in ("SQLite", None), ("PostgreSQL", url):
                     installation = Installation(Path(scratch, f"{millions}"), database_url=database_url)
