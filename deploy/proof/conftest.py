@@ -25,6 +25,12 @@ def images(tmp_path_factory):
         yield SimpleNamespace(penchant=penchant, stand_ins=stand_ins)
 
 
+@pytest.fixture
+def api(stack):
+    with stack.client() as client:
+        yield client
+
+
 def enter_private_network():
     """Move to a network of loopback alone, where every port is free and nothing outside can connect."""
     assert ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())

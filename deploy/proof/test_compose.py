@@ -23,12 +23,6 @@ def stack(images, tmp_path_factory):
         yield started
 
 
-@pytest.fixture
-def api(stack):
-    with stack.client() as client:
-        yield client
-
-
 def is_ready(api):
     with suppress(httpx.TransportError):
         return api.http.get("/health/ready").is_success

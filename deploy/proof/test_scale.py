@@ -18,12 +18,6 @@ def stack(images, tmp_path_factory):
         yield started
 
 
-@pytest.fixture
-def api(stack):
-    with stack.client() as client:
-        yield client
-
-
 def test_training_ran_on_dask(stack):
     script = """
 from distributed import Client
