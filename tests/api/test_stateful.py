@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -19,6 +20,7 @@ from tests.support.service import running_service
 
 USERS, ITEMS = "abc", "vwxyz"
 users, items, stars = st.sampled_from(USERS), st.sampled_from(ITEMS), st.integers(1, 5)
+days = st.none() | st.integers(1, 4)
 # Dated events lie in the past, so anything that happens now is newer than all of them.
 NOW = math.inf
 runs = count()
@@ -45,7 +47,13 @@ class Shop(RuleBasedStateMachine):
         self.ratings = {pair: one for pair, one in self.ratings.items() if not is_gone(pair)}
         self.seen = {pair: one for pair, one in self.seen.items() if not is_gone(pair)}
 
-    @rule(user=users, item=items, rating=stars, day=st.none() | st.integers(1, 4))
+    @initialize(rows=st.lists(st.tuples(users, items, stars, days), min_size=6, max_size=10))
+    def start_with_a_model(self, rows):
+        for row in rows:
+            self.rate(*row)
+        self.train()
+
+    @rule(user=users, item=items, rating=stars, day=days)
     def rate(self, user, item, rating, day):
         pair, dated = (user, item), {"rated_at": f"2020-01-0{day}"} if day else {}
         is_current = (
@@ -131,9 +139,6 @@ class Shop(RuleBasedStateMachine):
 
 def test_the_service_agrees_with_a_simple_model(tmp_path, database_url):
     with running_service(tmp_path, database_url=database_url) as service:
-        service.api.rate("founder", "founding item", 3)
-        service.train()
-        service.api.delete("items", "founding item")
         seeded = settings(
             max_examples=6,
             stateful_step_count=35,
