@@ -38,8 +38,7 @@ def keys_of(catalogue: Catalogue, items: Iterable[str]) -> Keys:
 
 def steps_of(query: Query) -> int:
     """Estimate a search's work, in predictions."""
-    every_item = len(query.allowed) if query.rank_by == "rating" else 0
-    return every_item + (query.offset + query.k) * (100 if query.diversity else 10)
+    return (query.offset + query.k) * (100 if query.diversity else 10)
 
 
 async def compute(steps: int, work: Callable[..., Result], *arguments: Any) -> Result:

@@ -87,6 +87,10 @@ async def _best(
     reading: Reading, edition: Edition, profile: Profile, query: Query, explain: bool
 ) -> ItemList:
     steps = steps_of(query) + _STEPS_AN_ITEM * len(profile.history.items)
+    if query.rank_by == "rating":
+        # Bounds spare most of the trained items, and none of the others.
+        trained = edition.new_items.trained_count
+        steps += trained // 32 + len(query.allowed) - trained
     ranked = await compute(steps, edition.model.recommend, profile, query, edition.new_items.shifts)
     return await _finished(reading, edition, profile, described(reading, ranked, profile), query, explain)
 

@@ -34,6 +34,7 @@ class NewItems:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._trained = np.flatnonzero(model.item_counts)
+        self.trained_count = len(self._trained)
         self._trained_shifts = model.item_shifts()[self._trained]
         self._starts = NO_FLOATS
         self._category_edits = -1

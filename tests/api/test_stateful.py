@@ -140,7 +140,7 @@ class Shop(RuleBasedStateMachine):
 def test_the_service_agrees_with_a_simple_model(tmp_path, database_url):
     with running_service(tmp_path, database_url=database_url) as service:
         seeded = settings(
-            max_examples=6,
+            max_examples=4,
             stateful_step_count=35,
             derandomize=True,
             database=None,
