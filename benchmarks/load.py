@@ -4,6 +4,8 @@ import json
 import re
 import subprocess
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +14,7 @@ import numpy as np
 from benchmarks import sets
 from penchant.synthetic import generate
 from tests.support.postgres import Postgres
-from tests.support.servers import Installation, wait_for
+from tests.support.servers import Installation
 
 CONNECTIONS, SECONDS = 64, 3
 SCRIPT = """
@@ -20,7 +22,8 @@ local paths, n = {%s}, 0
 request = function()
   n = n %% #paths + 1
   if math.random() >= %f then return wrk.format("GET", paths[n]) end
-  local body = string.format('{"user": "%%d", "item": "%%d", "rating": 4}', math.random(900), math.random(900))
+  local rating = '{"user": "%%d", "item": "%%d", "rating": 4}'
+  local body = rating:format(math.random(900), math.random(900))
   return wrk.format("POST", "/ratings", nil, body)
 end
 done = function(summary, latency)
@@ -72,11 +75,14 @@ def measure(installation, data):
     }
     half = float(found["`/recommend`"].replace(",", "")) / 2
     found["At half the peak: median / p99, µs"] = "{0.median:,} / {0.p99:,}".format(load(rate=half))
-    # A long training, so that it outlasts the measurement.
-    training = installation.start("train", "--preset", "best")
-    wait_for(lambda: "Tuning" in installation.run("status").stdout)
-    found["The same during a training"] = "{0.median:,} / {0.p99:,}".format(load(rate=half))
-    training.kill()
+    server.ok("POST", "/admin/train")
+    time.sleep(1)
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(load, rate=half)
+        # Each request makes the trainer start again as soon as it has finished.
+        while not wait([loading], 0.5).done:
+            server.ok("POST", "/admin/train")
+    found["The same during a training"] = "{0.median:,} / {0.p99:,}".format(loading.result())
     server.stop()
 
     server = installation.serve("--no-trainer")
