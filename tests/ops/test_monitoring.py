@@ -1,13 +1,17 @@
+import asyncio
 import json
-import logging
 import math
 
+import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from penchant.store import events
 from penchant.store.statistics import count_distributions
 from service.monitoring.logs import JsonFormatter
+from service.monitoring.requests import RequestMonitor
+from service.monitoring.tally import Tally
+from service.routing import Api, Router
 from tests.support.servers import wait_for
 from tests.support.service import running_service
 
@@ -100,15 +104,26 @@ def test_logs_hold_request_ids_and_routes_but_no_user_or_key(site):
     assert site.installation.key not in site.server.output()
 
 
-def test_a_failure_is_logged_with_its_stack_and_without_its_data():
-    with pytest.raises(KeyError) as caught:
-        {}["private-person"]
-    failure = (caught.type, caught.value, caught.tb)
-    text = JsonFormatter().format(logging.makeLogRecord({"levelname": "ERROR", "exc_info": failure}))
+def test_a_failure_is_logged_with_its_id_and_stack_and_without_its_data(tmp_path, caplog):
+    api, router = Api(), Router()
+
+    @router.get("/fail/{user}")
+    async def fail(user: str) -> None:
+        raise KeyError(user)
+
+    async def ask():
+        transport = httpx.ASGITransport(RequestMonitor(api, Tally(tmp_path), log_all=False))
+        async with httpx.AsyncClient(transport=transport) as http:
+            return await http.get("http://localhost/fail/private-person")
+
+    api.add(router)
+    response = asyncio.run(ask())
+    [text] = [JsonFormatter().format(record) for record in caplog.records if record.levelname == "ERROR"]
     assert "private-person" not in text
     line = json.loads(text)
-    assert line["error"] == "KeyError"
-    assert __file__ in line["stack"][-1]
+    assert (line["status"], line["error"], line["route"]) == (500, "KeyError", "/fail/{user}")
+    assert line["request_id"] == response.headers["x-request-id"]
+    assert line["stack"][-1].endswith("in fail")
 
 
 def test_distributions(store):
