@@ -9,7 +9,6 @@ import numba
 import numpy as np
 
 from benchmarks import peers, sets
-from penchant.model.query import Query
 from penchant.model.vectors import aligned_zeros
 from tests.support.servers import Installation
 from trainer.fitting import Problem, assemble, fit_member
@@ -100,11 +99,11 @@ def in_process(known, test):
             compare(f"Fitting to RMSE {target:.4f} ({sweeps} sweeps), two threads", ours, "cmfrec", theirs)
             break
 
-    model, query, users = first.model, Query(10, np.ones(known.item_count, bool)), np.arange(known.user_count)
+    users, allowed = np.arange(known.user_count, dtype=np.int32), np.ones(known.item_count, bool)
     als, rated = peers.implicit_als(known), peers.matrix(known)
 
     def lists(part):
-        return [model.recommend(model.profile(user), query) for user in part.tolist()]
+        return first.model.recommend_many(part, 10, allowed)
 
     with ThreadPoolExecutor(2) as pool:
         ours = timed(lambda: list(pool.map(lists, np.array_split(users, 16))), 3)[0]

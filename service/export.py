@@ -6,6 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count, repeat
 from typing import TypeAlias
 
+import numpy as np
+
 from penchant.errors import PenchantError
 from penchant.model.query import Query, RankBy
 from penchant.settings import Settings
@@ -54,10 +56,17 @@ def _lists(
     model, shifts, ids = edition.model, edition.new_items.shifts, replica.catalogue.ids
     users = user_ids(store, first, size)
     changed = histories(store, [key for key, _ in users if edition.recall(replica.users, key) is None])
+    keys = np.array([key for key, _ in users], np.int32)
+    lists = model.recommend_many(keys, query.k, query.allowed, query.rank_by, shifts)
+    estimates = model.predict_many(keys.repeat(query.k), lists.items.ravel(), shifts)[:, 0].reshape(
+        -1, query.k
+    )
     rows: list[Row] = []
-    for key, user in users:
-        profile = edition.fold_in(changed[key]) if key in changed else model.profile(key)
-        items, scores = model.recommend(profile, query, shifts)
-        ratings = model.predict_many(profile, items, shifts)[:, 0].tolist()
-        rows += zip(repeat(user), count(1), [ids[item] for item in items.tolist()], scores.tolist(), ratings)
+    for (key, user), items, scores, ratings in zip(users, *lists, estimates, strict=True):
+        if key in changed:
+            profile = edition.fold_in(changed[key])
+            items, scores = model.recommend(profile, query, shifts)
+            ratings = model.predict_many(profile, items, shifts)[:, 0]
+        named = [ids[item] for item in items.tolist() if item >= 0]
+        rows += zip(repeat(user), count(1), named, scores.tolist(), ratings.tolist())
     return rows

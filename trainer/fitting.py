@@ -8,11 +8,11 @@ import numpy as np
 
 from penchant.arrays import Keys, Mask
 from penchant.dataset import Dataset
+from penchant.model.blocks import boxes_of
 from penchant.model.ensemble import Calibration, Ensemble, Side
 from penchant.model.fold_in import Prior, fold_in
 from penchant.model.links import Links
 from penchant.model.model import Model
-from penchant.model.search import boxes_of
 from penchant.model.shelves import shelve
 from penchant.model.vectors import aligned_zeros
 from trainer import dwbmf, elfm_degdo

@@ -9,7 +9,6 @@ import numpy as np
 from penchant.arrays import Keys
 from penchant.dataset import Dataset
 from penchant.model.model import Model
-from penchant.model.query import Query
 from penchant.model.shelves import offsets_of
 
 TOP = 10
@@ -70,8 +69,7 @@ class ListTask:
         return lists
 
     def lists_of(self, model: Model) -> np.ndarray:
-        query = Query(TOP, self.rated)
-        return self.lists(lambda user: model.recommend(model.profile(user), query).items)
+        return model.recommend_many(self.users, TOP, self.rated).items
 
     def gains(self, lists: np.ndarray) -> np.ndarray:
         """Return each user's NDCG@10."""

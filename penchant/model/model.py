@@ -5,9 +5,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys
+from penchant.arrays import NO_FLOATS, Floats, Keys, Mask
 from penchant.dataset import History
 from penchant.model import ensemble as ensembles
+from penchant.model.blocks import Boxes
 from penchant.model.ensemble import Ensemble, Side
 from penchant.model.fold_in import Prior, contributions, fold_in
 from penchant.model.links import Links, pulls
@@ -15,7 +16,7 @@ from penchant.model.neighbours import neighbours
 from penchant.model.packing import assemble, flatten
 from penchant.model.paging import fill_page
 from penchant.model.query import Explanation, Prediction, Query, RankBy, Ranked
-from penchant.model.search import Boxes, best_items, scores_of
+from penchant.model.search import best_for_each, best_items, scores_of
 from penchant.model.shelves import Shelves
 from penchant.scale import Scale
 
@@ -112,13 +113,17 @@ class Model:
         return ensembles.estimate_pairs(self.ensemble, side, keys, items, shifts, *self._bounds)
 
     def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
-        history, met = profile.history, profile.met
-        excluded = NO_KEYS if query.include_rated else met
-        if len(history.dismissed):
-            excluded = np.concatenate((excluded, history.dismissed))
-        asked = (self.ensemble, self.links, profile.side, profile.row, met, history.values, shifts)
-        limits = (query.allowed, excluded, self.boxes, query.rank_by == "rating", query.min_support)
+        (side, row, history), by_rating = profile, query.rank_by == "rating"
+        asked = (self.ensemble, self.links, side, row, profile.met, history.values, shifts, query.allowed)
+        limits = (history.dismissed, query.include_rated, self.boxes, by_rating, query.min_support)
         return fill_page(lambda size: Ranked(*best_items(*asked, *limits, size)), query, self.ensemble.items)
+
+    def recommend_many(
+        self, users: Keys, k: int, allowed: Mask, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
+    ) -> Ranked:
+        """Return a row for each user as they were at training. A short list ends in the key -1."""
+        asked = (self.ensemble, self.links, self.users, self.shelves, users, shifts, allowed, self.boxes)
+        return Ranked(*best_for_each(*asked, rank_by == "rating", k))
 
     def score(
         self, profile: Profile, items: Keys, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS

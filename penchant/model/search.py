@@ -1,59 +1,21 @@
 """Top-K search. It skips only items that provably cannot enter the list."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
-from penchant.model.ensemble import Ensemble, Side, deviation, rating
+from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, Boxes, rating_bound
+from penchant.model.ensemble import Ensemble, Side, deviation, rating, row_of
 from penchant.model.heap import offer, reset, settle
 from penchant.model.links import Links, links_from, strength
-from penchant.model.vectors import LANES, absolute, clear, inlined, kernel, load, peek, splat, total
+from penchant.model.shelves import Shelves
+from penchant.model.vectors import clear, inlined, kernel, peek, poke
 
-# Places are handled in blocks of 2 ** _SHIFT, so that a search touches only what a history links to.
-_SHIFT = 6
-_BLOCK = 1 << _SHIFT
 # The chance of meeting an item that is newer than the model.
 UNMET = 1e-12
-_ROUNDING = 1e-4
-
-
-class Boxes(NamedTuple):
-    """The range of the factors in each block of places, which bounds the predictions there."""
-
-    middles: Floats  # (blocks, members, width)
-    reaches: Floats
-    trained: Mask  # whether all of the block's items have factors, and so no shift
-
-
-def boxes_of(items: Side, links: Links) -> Boxes:
-    blocks = np.pad(links.order, (0, -len(links.order) % _BLOCK), mode="edge").reshape(-1, _BLOCK)
-    lows = highs = items.factors[blocks[:, 0]]
-    for keys in blocks.T[1:]:
-        factors = items.factors[keys]
-        lows, highs = np.minimum(lows, factors), np.maximum(highs, factors)
-    trained = items.totals[blocks].min(axis=1) > 0
-    # The last block may come to share its places with newer items.
-    trained[-1] = False
-    return Boxes((lows + highs) / 2, (highs - lows) / 2, trained)
-
-
-@inlined
-def _rating_bound(ensemble: Ensemble, boxes: Boxes, users: Side, user: int, block: int) -> float:
-    if block >= len(boxes.trained) or not boxes.trained[block]:
-        return np.inf
-    _, members, width = users.factors.shape
-    highest = -np.inf
-    for member in range(members):
-        own, at, bound = (user * members + member) * width, (block * members + member) * width, splat(0.0)
-        for lane in range(0, width, LANES):
-            factors = load(users.factors, own + lane)
-            bound += factors * load(boxes.middles, at + lane) + absolute(factors) * load(
-                boxes.reaches, at + lane
-            )
-        highest = max(highest, total(bound))
-    return ensemble.centre + ensemble.spread * (highest + _ROUNDING)
+# Most links lead into these first blocks, which are cleared without asking.
+_NEAR_BLOCKS = 128
 
 
 @inlined
@@ -69,22 +31,38 @@ def _is_barred(barred: np.ndarray, item: int) -> bool:
     return barred[item >> 3] >> (item & 7) & 1 == 1  # type: ignore[no-any-return]
 
 
+@inlined
+def _any_reaches(pull: Floats, first: int, least: float) -> bool:
+    threshold, found = np.float32(least), False
+    for place in range(BLOCK):
+        found |= peek(pull, first + place) >= threshold
+    return found
+
+
 @kernel
 def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[Floats, Mask]:
     """Return the history's pull on each place, and the blocks for which it has been written."""
-    blocks = (len(links.order) >> _SHIFT) + 1
-    pull, touched = np.empty(blocks << _SHIFT, np.float32), np.zeros(blocks, np.bool_)
+    blocks = (len(links.order) >> SHIFT) + 1
+    pull, touched = np.empty(blocks << SHIFT, np.float32), np.zeros(blocks, np.bool_)
+    near = min(blocks, _NEAR_BLOCKS) if len(met) else 0
+    clear(pull, 0, near << SHIFT)
+    for block in range(near):
+        touched[block] = True
     for n in range(len(met)):
         first, last = links_from(links, met[n])
-        scale = np.float32(strength(links, values, n))
+        scale, farthest = np.float32(strength(links, values, n)), np.int32(0)
         for link in range(first, last):
-            if min_support and peek(links.support, link) < min_support:
-                continue
-            place = np.uint32(peek(links.targets, link))
-            if not touched[place >> _SHIFT]:
-                touched[place >> _SHIFT] = True
-                clear(pull, int(place) >> _SHIFT << _SHIFT, _BLOCK)
-            pull[place] += scale * peek(links.weights, link)
+            farthest = max(farthest, peek(links.targets, link))
+        if farthest >> SHIFT >= near:
+            for link in range(first, last):
+                block = peek(links.targets, link) >> SHIFT
+                if not touched[block]:
+                    touched[block] = True
+                    clear(pull, block << SHIFT, BLOCK)
+        for link in range(first, last):
+            if not min_support or peek(links.support, link) >= min_support:
+                place = peek(links.targets, link)
+                poke(pull, place, peek(pull, place) + scale * peek(links.weights, link))
     return pull, touched
 
 
@@ -98,7 +76,8 @@ def best_items(
     values: Floats,
     shifts: Floats,
     allowed: Mask,
-    excluded: Keys,
+    dismissed: Keys,
+    include_met: bool,
     boxes: Boxes,
     by_rating: bool,
     min_support: int,
@@ -110,22 +89,24 @@ def best_items(
     By rating, a block's box bounds its items' scores.
     """
     barred = np.zeros((len(allowed) >> 3) + 1, np.uint8)
-    for item in excluded:
-        if 0 <= item < len(allowed):
-            barred[item >> 3] |= 1 << (item & 7)
+    for excluded in (dismissed, met[:0] if include_met else met):
+        for item in excluded:
+            if 0 <= item < len(allowed):
+                barred[item >> 3] |= 1 << (item & 7)
     scores, items = np.empty(size), np.empty(size, np.int32)
     reset(scores, items)
     pull, touched = _spread(links, met[:0] if by_rating else met, values, min_support)
     known, end = len(links.order), max(len(links.order), len(allowed))
-    for first in range(0, end, _BLOCK):
-        linked = first < known and touched[first >> _SHIFT]
+    for first in range(0, end, BLOCK):
+        linked = first < known and touched[first >> SHIFT]
         if by_rating:
-            bound = _rating_bound(ensemble, boxes, users, user, first >> _SHIFT)
+            wanted = rating_bound(ensemble, boxes, users, user, first >> SHIFT) >= scores[0]
         else:
-            bound = np.inf if linked else links.base[first] if first < known else UNMET
-        if bound < scores[0]:
+            lack = scores[0] * (1 - ROUNDING) - (links.base[first] if first < known else UNMET)
+            wanted = lack <= 0 or (linked and _any_reaches(pull, first, lack))
+        if not wanted:
             continue
-        for place in range(first, min(first + _BLOCK, end)):
+        for place in range(first, min(first + BLOCK, end)):
             item, meet = place, UNMET
             if place < known:
                 item, meet = peek(links.order, place), peek(links.base, place)
@@ -142,6 +123,38 @@ def best_items(
             offer(scores, items, score, item)
     found = settle(scores, items)
     return items[:found], scores[:found]
+
+
+@kernel
+def best_for_each(
+    ensemble: Ensemble,
+    links: Links,
+    side: Side,
+    shelves: Shelves,
+    users: Keys,
+    shifts: Floats,
+    allowed: Mask,
+    boxes: Boxes,
+    by_rating: bool,
+    size: int,
+) -> tuple[Keys, np.ndarray]:
+    """Return `best_items` for users as they were at training, as rows that are padded with the key -1."""
+    items, scores = np.full((len(users), size), -1, np.int32), np.zeros((len(users), size))
+    rated, values, seen, dismissed = shelves
+    for n in range(len(users)):
+        user = row_of(side, users[n])
+        first, last = rated.offsets[user], rated.offsets[user + 1]
+        met = np.concatenate(
+            (rated.items[first:last], seen.items[seen.offsets[user] : seen.offsets[user + 1]])
+        )
+        refused = dismissed.items[dismissed.offsets[user] : dismissed.offsets[user + 1]]
+        asked = ensemble, links, side, user, met, values[first:last], shifts
+        found, found_scores = best_items(
+            *asked, allowed, refused, np.bool_(False), boxes, by_rating, np.int64(0), size
+        )
+        for rank in range(len(found)):
+            items[n, rank], scores[n, rank] = found[rank], found_scores[rank]
+    return items, scores
 
 
 @kernel
@@ -168,7 +181,7 @@ def scores_of(
         if 0 <= item < len(links.order):
             place = links.places[item]
             meet = links.base[place]
-            if touched[place >> _SHIFT]:
+            if touched[place >> SHIFT]:
                 meet += max(pull[place], 0.0)
         scores[n] = meet * _liking(ensemble, links, users, user, item, shifts)
     return scores

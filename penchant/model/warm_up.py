@@ -3,12 +3,12 @@
 import numpy as np
 
 from penchant.dataset import Dataset, History
+from penchant.model.blocks import boxes_of
 from penchant.model.ensemble import Calibration, Ensemble, Side
 from penchant.model.fold_in import Prior
 from penchant.model.links import Links
 from penchant.model.model import Model
 from penchant.model.query import Query
-from penchant.model.search import boxes_of
 from penchant.model.shelves import shelve
 from penchant.model.vectors import LANES
 from penchant.scale import Scale

@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from penchant.dataset import History
+from penchant.dataset import History, Pairs
 from penchant.model.links import MIN_SUPPORT
 from penchant.model.query import Query
+from penchant.synthetic import generate
+from tests.support.models import trained
 
 EVERYTHING = np.ones(700, bool)
 
@@ -69,6 +71,29 @@ def test_seen_items_steer_a_list_and_dismissed_ones_only_leave_it(model, planted
     assert np.mean(planted.item_genres[watcher] == 2) >= 0.5
     kept = [item for item in nobody if item not in genre]
     assert refuser[: len(kept)] == kept
+
+
+@pytest.mark.parametrize("rank_by", ["relevance", "rating"])
+def test_lists_for_many_are_the_lists_for_each(planted, rank_by):
+    users = np.arange(-1, 60, dtype=np.int32)
+    marks = {"seen": Pairs(users[1:], users[1:]), "dismissed": Pairs(users[1:], users[1:] + 1)}
+    model, allowed = trained(replace(planted.data, **marks), sweeps=4).model, np.arange(700) < 70
+    for user, items, scores in zip(
+        users.tolist(), *model.recommend_many(users, 65, allowed, rank_by), strict=True
+    ):
+        expected = model.recommend(model.profile(user), Query(65, allowed, rank_by=rank_by))
+        assert items[items >= 0].tolist() == expected.items.tolist()
+        np.testing.assert_allclose(scores[items >= 0], expected.scores, rtol=1e-6)
+
+
+def test_the_search_is_exact_far_into_a_long_tail():
+    data = generate(2000, 40_000, 60_000).data
+    model, items = trained(data, head=100, sweeps=3, rank=2).model, np.arange(40_000, dtype=np.int32)
+    rare = model.item_counts <= 2
+    for profile in map(model.profile, range(30)):
+        scores = np.where(rare, model.score(profile, items), -1)
+        found = model.recommend(profile, Query(20, rare, include_rated=True))
+        assert found.items.tolist() == np.argsort(-scores, kind="stable")[:20].tolist()
 
 
 def test_an_item_both_seen_and_rated_counts_once(model):
