@@ -1,5 +1,17 @@
-"""The failure that a user can act on."""
+"""Failures that a user can act on."""
+
+from typing import Self
 
 
 class PenchantError(Exception):
     """A failure whose message names the cause and the remedy. It is shown without a traceback."""
+
+
+class Unavailable(PenchantError):
+    """The database is away, locked or full. Trying again later may work."""
+
+    @classmethod
+    def because(cls, error: BaseException | None) -> Self:
+        # Only the first line: PostgreSQL's details quote the data.
+        cause = str(error).partition("\n")[0]
+        return cls(f"The database is not available: {cause}.")

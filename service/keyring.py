@@ -8,8 +8,8 @@ from hmac import compare_digest
 from pathlib import Path
 from time import monotonic
 
-from penchant.errors import PenchantError
-from penchant.store.database import Store, Unavailable
+from penchant.errors import PenchantError, Unavailable
+from penchant.store.database import Store
 from penchant.store.keys import Right, digest, rights
 
 

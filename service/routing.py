@@ -15,7 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
-from penchant.store.database import Unavailable
+from penchant.errors import Unavailable
 from penchant.store.keys import Right
 from service import limits
 from service.openapi import RIGHT, complete

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from penchant.store.database import Unavailable
+from penchant.errors import Unavailable
 
 
 @contextmanager

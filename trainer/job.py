@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from penchant import ids
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.phrases import counted
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
@@ -16,7 +16,7 @@ from penchant.snapshots.format import Snapshot
 from penchant.snapshots.history import prune
 from penchant.snapshots.serving import Serving, load_serving
 from penchant.store import trainings, versions
-from penchant.store.database import Store, Unavailable
+from penchant.store.database import Store
 from penchant.store.datasets import load_dataset
 from penchant.store.trainings import LeaseLost, Outcome
 from penchant.store.versions import Superseded, Version

@@ -9,13 +9,13 @@ import uuid
 from contextlib import suppress
 
 from penchant import ids
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.history import prune
 from penchant.snapshots.serving import load_serving
 from penchant.store import trainings, versions
-from penchant.store.database import PATIENT_SECONDS, Store, Unavailable
+from penchant.store.database import PATIENT_SECONDS, Store
 from penchant.store.datasets import has_ratings
 from penchant.store.opening import open_store
 from penchant.store.status import read_status

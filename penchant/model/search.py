@@ -149,9 +149,8 @@ def best_for_each(
         )
         refused = dismissed.items[dismissed.offsets[user] : dismissed.offsets[user + 1]]
         asked = ensemble, links, side, user, met, values[first:last], shifts
-        found, found_scores = best_items(
-            *asked, allowed, refused, np.bool_(False), boxes, by_rating, np.int64(0), size
-        )
+        limits = allowed, refused, False, boxes, by_rating, 0, size
+        found, found_scores = best_items(*asked, *limits)
         for rank in range(len(found)):
             items[n, rank], scores[n, rank] = found[rank], found_scores[rank]
     return items, scores

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from penchant import ids
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots import format
 from penchant.snapshots.format import Damaged, Snapshot
-from penchant.store.database import Unavailable
 
 # A snapshot that no version names may be about to get one. After this long its writer has died.
 _ABANDONED_MILLISECONDS = 3600_000

@@ -10,8 +10,8 @@ from pathlib import Path
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
+from penchant.errors import Unavailable
 from penchant.snapshots.format import Damaged
-from penchant.store.database import Unavailable
 
 _TRANSFERS = 4
 

@@ -4,11 +4,12 @@ import logging
 from contextlib import suppress
 from dataclasses import dataclass
 
+from penchant.errors import Unavailable
 from penchant.model.model import Model
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.format import Damaged, NewerFormat
 from penchant.store import versions
-from penchant.store.database import Store, Unavailable
+from penchant.store.database import Store
 from penchant.store.status import read_status
 from penchant.store.versions import Version
 

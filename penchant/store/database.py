@@ -1,37 +1,25 @@
 """The open database, and its three kinds of transaction."""
 
-import fcntl
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from sqlalchemy import Connection, update
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from penchant import ids
-from penchant.errors import PenchantError
+from penchant.errors import Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
 from penchant.store import tables
 from penchant.store.engines import database_url, make_engine, sqlite_file
+from penchant.store.file_lock import FileLock
 from penchant.store.state import State, read_state
 
 PATIENT_SECONDS = 300.0
 
 _SAVE_STATE = update(tables.state)
-
-
-class Unavailable(PenchantError):
-    """The database is away, locked or full. Trying again later may work."""
-
-    @classmethod
-    def because(cls, error: BaseException | None) -> Self:
-        # Only the first line: PostgreSQL's details quote the data.
-        cause = str(error).partition("\n")[0]
-        return cls(f"The database is not available: {cause}.")
 
 
 @dataclass(slots=True)
@@ -66,6 +54,7 @@ class Store:
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         url = database_url(settings)
         self.file = sqlite_file(url)
+        self.lock = FileLock(self.file) if self.file else None
         self.location = str(self.file or url.set(drivername="postgresql", query={}))
         self.engine = make_engine(url, timeout)
         self._settings, self._timeout = settings, timeout
@@ -86,6 +75,8 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
+        if self.lock:
+            self.lock.close()
         if self._patient:
             self._patient.close()
 
@@ -156,7 +147,7 @@ class Store:
             yield writing
 
     def turn_to_write(self) -> AbstractContextManager[None]:
-        return _turn_to_write(self.file, self._timeout) if self.file else nullcontext()
+        return self.lock.hold(self._timeout) if self.lock else nullcontext()
 
 
 @contextmanager
@@ -171,23 +162,3 @@ def _transaction(connection: Connection, begin: str) -> Iterator[None]:
             with suppress(DBAPIError):
                 connection.exec_driver_sql("ROLLBACK")
         raise
-
-
-@contextmanager
-def _turn_to_write(database: Path, timeout: float | None) -> Iterator[None]:
-    """Let one connection at a time write to a SQLite file.
-
-    SQLite checkpoints after it has let go of its own lock, and up to 3.51.2 a write at that moment can
-    damage the file. Its own waiting also backs off so far that a busy service starves other writers.
-    """
-    started = time.monotonic()
-    with Path(f"{database}-lock").open("ab", buffering=0) as lock:
-        while True:
-            with suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
-                break
-            waited = time.monotonic() - started
-            if timeout is not None and waited > timeout:
-                raise Unavailable("The database is busy with a long write, such as an import.")
-            time.sleep(min(0.0005 + waited / 100, 0.01))
-        yield

@@ -19,11 +19,11 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from penchant import ids
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
 from penchant.store import tables
-from penchant.store.database import Store, Unavailable
+from penchant.store.database import Store
 
 # Alembic's own table, which is read without Alembic because importing that slows every command.
 _schema = Table(

@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar, overload
 
+from penchant.errors import Unavailable
 from penchant.store import events
-from penchant.store.database import Store, Unavailable
+from penchant.store.database import Store
 from penchant.store.events import Counts, Deletion, Event, OffScale, Rating, Seen
 from service import limits
-from service.live.freshness import LAG
+from service.live.freshness import lag_of
 
 Row = TypeVar("Row")
 Outcome = TypeVar("Outcome")
@@ -80,7 +81,7 @@ class Commits:
                     if not write.done.cancelled():
                         write.done.set_exception(error)
             else:
-                self._acknowledge(group, outcomes, committed_at + LAG)
+                self._acknowledge(group, outcomes, committed_at + lag_of(self._store))
         self._draining = None
 
     def _take_group(self) -> list[_Write]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from penchant.errors import Unavailable
 from penchant.model.model import Profile
 from penchant.model.query import Ranked
-from penchant.store.database import Unavailable
 from penchant.store.roster import hash_id
 from service.live.edition import Edition
 from service.live.view import LiveView

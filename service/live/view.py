@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from time import monotonic
 from typing import Any
 
+from penchant.errors import Unavailable
 from penchant.model.model import Profile
 from penchant.snapshots.archive import Archive
 from penchant.store import feed
-from penchant.store.database import Store, Unavailable
+from penchant.store.database import Store
 from penchant.store.ratings import histories
 from service.live.edition import Edition
 from service.live.freshness import Poller
@@ -32,7 +33,7 @@ class LiveView:
     def __init__(self, store: Store, archive: Archive) -> None:
         self.store = store
         self.replica = Replica.read(store)
-        self.poller = Poller(self._poll)
+        self.poller = Poller(self._poll, store)
         self.trends = Trends(store)
         self._loop = asyncio.get_running_loop()
         self._loader = Loader(store, archive)

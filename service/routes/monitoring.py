@@ -4,7 +4,7 @@ from fastapi import Request
 from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from penchant.store.database import Unavailable
+from penchant.errors import Unavailable
 from penchant.store.keys import Right
 from penchant.store.status import read_status
 from service.answers import operations

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from penchant.dataset import History
+from penchant.errors import Unavailable
 from penchant.model.ensemble import Side
 from penchant.model.model import Profile
-from penchant.store.database import Unavailable
 from penchant.store.erasure import erase_users
 from penchant.store.events import Counts, OffScale, Rating
 from service import limits
 from service.live.commits import Commits
 from service.live.edition import ProfileCache
-from service.live.freshness import LAG, Poller
+from service.live.freshness import Poller
 from tests.support.stored import stored_ratings
 
 
@@ -64,12 +64,15 @@ def test_a_full_queue_refuses_at_once_and_then_recovers(store, monkeypatch):
 def test_a_read_after_an_acknowledgement_follows_a_poll_that_began_after_the_commit(store):
     polls = []
 
+    def commit(store, rows):
+        with store.change():
+            return monotonic()
+
     async def write_then_read(commits):
-        poller = Poller(lambda: polls.append(monotonic()))
+        poller = Poller(lambda: polls.append(monotonic()), store)
         poller.start()
         for _ in range(30):
-            committed_at = await commits.alone(lambda *_: monotonic(), [])
-            assert monotonic() >= committed_at + LAG
+            committed_at = await commits.alone(commit, [])
             assert await poller.catch_up()
             assert polls[-1] > committed_at
         await poller.stop()

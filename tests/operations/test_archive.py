@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from penchant import ids
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots import format
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.format import Damaged, NewerFormat, Snapshot
-from penchant.store.database import Unavailable
 from tests.support.damage import DAMAGES
 from tests.support.stored import full_disk
 

@@ -2,9 +2,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from penchant.errors import Unavailable
 from penchant.settings import Settings
 from penchant.store import feed
-from penchant.store.database import Unavailable
 from penchant.store.erasure import erase_items
 from penchant.store.events import Counts, Rating
 from penchant.store.opening import open_store

@@ -1,0 +1,54 @@
+"""A file beside a SQLite database, by which its writers take turns and its readers learn of a write.
+
+SQLite checkpoints after it has let go of its own lock, and up to 3.51.2 a write at that moment can
+damage the file. Its own waiting also backs off so far that a busy service starves other writers.
+"""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from io import FileIO
+from pathlib import Path
+
+from penchant.errors import Unavailable
+
+_MARK_BYTES = 8
+
+
+class FileLock:
+    def __init__(self, database: Path) -> None:
+        self._path = Path(f"{database}-lock")
+
+    @contextmanager
+    def hold(self, timeout: float | None) -> Iterator[None]:
+        """Wait for the turn to write, or raise Unavailable. Leave a new mark afterwards."""
+        started = time.monotonic()
+        with self._open() as lock:
+            while True:
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
+                    break
+                waited = time.monotonic() - started
+                if timeout is not None and waited > timeout:
+                    raise Unavailable("The database is busy with a long write, such as an import.")
+                time.sleep(min(0.0005 + waited / 100, 0.01))
+            yield
+            lock.write(os.urandom(_MARK_BYTES))
+
+    def mark(self) -> bytes:
+        """Return a value that changes with each write of any process, before that write returns."""
+        return os.pread(self._watched.fileno(), _MARK_BYTES, 0)
+
+    def close(self) -> None:
+        if watched := vars(self).pop("_watched", None):
+            watched.close()
+
+    @cached_property
+    def _watched(self) -> FileIO:
+        return self._open()
+
+    def _open(self) -> FileIO:
+        return FileIO(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666), "r+")
