@@ -10,7 +10,7 @@ import orjson
 
 from penchant.arrays import Keys, Mask, Times
 from penchant.items import Item
-from service.catalogue.entries import BLANK, Entry, number_in
+from service.catalogue.entries import BLANK, Entry, exact_number_in
 from service.catalogue.filters import COMPARISONS, NO_FILTER, Filter
 from service.catalogue.index import AttributeIndex, Index, WordIndex
 
@@ -143,7 +143,7 @@ class Catalogue:
             else:
                 choices[index].append(value)
         for index, texts in choices.items():
-            numbers = [number for text in texts if (number := number_in(text)) is not None]
+            numbers = [number for text in texts if (number := exact_number_in(text)) is not None]
             mask &= self._holding(index, [*texts, *numbers]) | np.isin(index.numbers(), numbers)
         return mask
 

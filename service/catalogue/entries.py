@@ -39,5 +39,7 @@ def number_in(value: object) -> float | None:
     return None
 
 
-def text_of(value: str | bool) -> str:
-    return value if isinstance(value, str) else str(value).lower()
+def exact_number_in(value: object) -> float | None:
+    """Return None also for a number so long that a float mistakes it for its neighbours, as ids can be."""
+    number = number_in(value)
+    return number if number is not None and abs(number) < 2**53 else None

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys
-from service.catalogue.entries import Entry, number_in, text_of, words_in
+from service.catalogue.entries import Entry, exact_number_in, number_in, words_in
 
 Token = TypeVar("Token", bound=Hashable)
 # Indexing this many entries takes a few milliseconds.
@@ -119,7 +119,10 @@ class AttributeIndex(Index[str | float]):
 
 def _tokens_in(value: object) -> Iterator[str | float]:
     for one in value if isinstance(value, list) else [value]:
-        if isinstance(one, str | bool):
-            yield text_of(one)
-        if isinstance(value, list) and (number := number_in(one)) is not None:
+        number = exact_number_in(one)
+        if isinstance(one, str):
+            yield one
+        elif number is None and one is not None:
+            yield str(one).lower()
+        if number is not None and isinstance(value, list):
             yield number

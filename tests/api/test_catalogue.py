@@ -9,14 +9,17 @@ from service.catalogue.catalogue import Catalogue
 from service.catalogue.filters import Condition, Filter
 
 # Each condition, and the values that meet it.
-VALUES = [7, 7.5, "7", "007", "de", True, 1, ["de", 7], []]
+LONG = 1234567890123456789
+VALUES = [7, 7.5, "7", "007", "de", True, 1, ["de", 7], [], LONG, LONG + 1, str(LONG + 1), [LONG]]
 MEETS = {
     "a=7": [7, "7", ["de", 7]],
     "a=007": ["007"],
     "a=de": ["de", ["de", 7]],
     "a=true": [True],
     "a=1": [1],
-    "a>=7": [7, 7.5, "7"],
+    f"a={LONG}": [LONG, [LONG]],
+    f"a={LONG + 1}": [LONG + 1, str(LONG + 1)],
+    "a>=7": [7, 7.5, "7", LONG, LONG + 1, str(LONG + 1)],
     "a<7.5": [7, "7", 1],
 }
 labels = st.lists(st.sampled_from("xyz"), unique=True, max_size=2)
