@@ -35,12 +35,11 @@ def _problems(path: str, operation: dict[str, Any]) -> dict[str, str]:
     causes = {"503": "The database is away or busy, or the model is not loaded. See Retry-After."}
     if right := operation.get(RIGHT):
         causes |= {"401": "The key is missing or unknown.", "403": f"The key lacks the right `{right}`."}
+        causes["422"] = "A field is wrong or unknown. Nothing was stored."
     if "{" in path:
         causes["404"] = "There is no such thing, or no such route."
     if "parameters" in operation:
         causes["414"] = "The address is longer than 64 KiB."
-    if "422" in operation["responses"]:
-        causes["422"] = "A field is wrong. Nothing was stored."
     if "requestBody" in operation:
         causes |= {"413": "The body is too large.", "415": "The body is not sent as application/json."}
     return dict(sorted(causes.items()))

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Match
@@ -64,6 +65,10 @@ class Route(APIRoute):
             segments = scope["segments"]
             for name, place, parse in self._path:
                 arguments[name] = parse(segments[place])
+            # Ignored, it would drop a filter in silence. Links to the open pages may carry anything.
+            if scope["query_string"] and self.right and not self._query:
+                remedy = "Give options in the body" if self._body else "This route has no options"
+                raise Problem.in_field("query", f"should be empty. {remedy}")
             for name, parse in self._query:
                 arguments[name] = parse(scope["query_string"])
             for name, parse_body in self._body:
@@ -96,6 +101,10 @@ def _type_of(field: Any) -> Any:
     return Annotated[field.field_info.annotation, *field.field_info.metadata, None]
 
 
+async def _as_problem(_: Request, error: HTTPException) -> Response:
+    return Problem(error.status_code, error.detail, error.headers).response()
+
+
 class Router(APIRouter):
     def __init__(self, **options: Any) -> None:
         super().__init__(route_class=Route, **options)
@@ -112,6 +121,7 @@ class Api(FastAPI):
         # By method, first segment and number of segments: each route, and its other fixed segments.
         self._table: dict[tuple[str, bytes, int], list[tuple[Route, list[tuple[int, bytes]]]]] = {}
         self.router.default = self._refuse
+        self.exception_handler(HTTPException)(_as_problem)
 
     def add(self, router: Router) -> None:
         for route in router.routes:

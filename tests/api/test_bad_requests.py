@@ -71,6 +71,10 @@ CASES = [
     (get("/recommend/ann?k=1&k=2"), "k", "once"),
     (get("/recommend/ann?k=101&explain=true"), "query", "at most 100"),
     (get("/recommend/ann?categroy=sf"), "categroy", "not permitted"),
+    (post("/recommend?category=sf", {}), "query", "in the body"),
+    (post("/rank?k=1", {"user": "ann", "items": []}), "query", "in the body"),
+    (post("/ratings?rated_at=2020-01-01", GOOD), "query", "should be empty"),
+    (("DELETE", "/items/sf-0?dry_run=true", None), "query", "no options"),
     (get("/recommend/ann?diversity=nan"), "diversity", "1"),
     (get("/popular?category=%FF"), "query", "UTF-8"),
     (get("/popular?" + "&".join(["category=x"] * 101)), "category", "at most 100"),
@@ -111,6 +115,9 @@ def test_a_body_has_to_be_sent_as_json(api, user):
 def test_an_unknown_path_or_method_gets_a_problem(api):
     assert "%2F" in problem_in(api.http.get("/recommend/a/b"), 404)["detail"]
     problem_in(api.http.get("/users/ann%2Fratings/x"), 404)
+    problem_in(api.http.get("/static/none.js"), 404)
+    problem_in(api.http.post("/openapi.json"), 405)
+    assert api.http.get("/health/ready?from=probe").is_success
     wrong_method = api.http.get("/ratings")
     problem_in(wrong_method, 405)
     assert wrong_method.headers["allow"] == "POST"
