@@ -14,10 +14,20 @@ async def _reading(request: Request) -> Reading:
     return Reading(view, await view.poller.catch_up())
 
 
+async def _reading_with_model(request: Request) -> Reading:
+    view: LiveView = request.app.state.view
+    reading = Reading(view, await view.poller.catch_up())
+    if reading.edition is None:
+        view.require_model()
+    return reading
+
+
 async def _commits(request: Request) -> Commits:
     return request.app.state.commits  # type: ignore[no-any-return]
 
 
 # The data and the model, with every write that was acknowledged before the request.
 Fresh: TypeAlias = Annotated[Reading, Depends(_reading)]
+# The same for answers that rest on the model. If it is out of reach, `no_model` would be a wrong answer.
+Scoring: TypeAlias = Annotated[Reading, Depends(_reading_with_model)]
 Writer: TypeAlias = Annotated[Commits, Depends(_commits)]

@@ -64,7 +64,7 @@ def _lists(
     rows: list[Row] = []
     for (key, user), items, scores, ratings in zip(users, *lists, estimates, strict=True):
         if key in changed:
-            profile = edition.fold_in(changed[key])
+            profile = model.fold_in(changed[key])
             items, scores = model.recommend(profile, query, shifts)
             ratings = model.predict_many(profile, items, shifts)[:, 0]
         named = [ids[item] for item in items.tolist() if item >= 0]

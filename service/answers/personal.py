@@ -39,7 +39,7 @@ async def for_visitor(reading: Reading, visitor: Visitor) -> ItemList:
     rated = dict(sorted({keys[one.item]: one.rating for one in visitor.ratings if one.item in keys}.items()))
     seen = sorted({keys[item] for item in visitor.items if item in keys})
     items, values = np.array(list(rated), np.int32), np.array(list(rated.values()), np.float32)
-    profile = edition.fold_in(History(items, values, np.array(seen, np.int32)))
+    profile = edition.model.fold_in(History(items, values, np.array(seen, np.int32)))
     query = await _query(reading, visitor)
     # Anybody may ask this, and a link that few people made would show what they rated.
     query.min_support = MIN_SUPPORT

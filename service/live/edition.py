@@ -1,12 +1,8 @@
 """One version of the model, with what the worker has worked out on top of it."""
 
 from collections import OrderedDict
-from dataclasses import replace
-
-import numpy as np
 
 from penchant.arrays import Keys
-from penchant.dataset import History
 from penchant.model.model import Model, Profile
 from penchant.store.directory import Directory
 from service.live.new_items import NewItems
@@ -25,12 +21,6 @@ class Edition:
         self.stranger = model.profile(-1)
         self.new_items = NewItems(model)
         self.folded_in = ProfileCache(_CACHE_BYTES)
-
-    def fold_in(self, history: History) -> Profile:
-        """An item that was seen and also rated counts once, as it does in training."""
-        if len(history.seen):
-            history = replace(history, seen=history.seen[~np.isin(history.seen, history.items)])
-        return self.model.fold_in(history)
 
     def recall(self, users: Directory, user: int | None) -> Profile | int | None:
         """Return the user's key if the model is up to date on them, else their profile if one is at hand."""

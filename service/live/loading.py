@@ -30,6 +30,7 @@ class Loader:
         self._target: int | None = None
         self._reached: int | None = None
         self._retry_at = 0.0
+        self.has_failed = False
 
     def is_behind(self, active: int | None) -> bool:
         return active not in (None, self._reached)
@@ -38,27 +39,29 @@ class Loader:
         """Return an edition that has finished loading, until `confirm` says that it serves.
 
         Start to load if the active version is a new one, and then wait up to `patience` seconds.
+        A retry is not waited for, or reads would stall for as long as the snapshots are out of reach.
         """
         if self._job is None and self.is_behind(active) and monotonic() >= self._retry_at:
             self._job, self._target = self._thread.submit(load_edition, self._store, self._archive), active
-            wait([self._job], patience)
+            wait([self._job], 0 if self.has_failed else patience)
         if self._job is None or not self._job.done():
             return None
         if error := self._job.exception():
             details = None if isinstance(error, PenchantError) else error
             logger.error("Cannot load the active model: %s", error, exc_info=details)
-            self._job, self._retry_at = None, monotonic() + _RETRY_SECONDS
+            self._job, self._retry_at, self.has_failed = None, monotonic() + _RETRY_SECONDS, True
             return None
         if (edition := self._job.result()) is None:
             self.confirm()
         return edition
 
     def confirm(self) -> None:
-        self._job, self._reached = None, self._target
+        self._job, self._reached, self.has_failed = None, self._target, False
 
     def forget(self) -> None:
         """Disown what has been loaded and what is being loaded."""
         self._job = self._target = self._reached = None
+        self.has_failed = False
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)

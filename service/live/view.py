@@ -59,13 +59,17 @@ class LiveView:
         if self.poller.is_cut_off:
             raise Unavailable("The database is not available.")
 
+    def require_model(self) -> None:
+        if self._loader.has_failed and not self.is_ready:
+            raise Unavailable("This server cannot load the active model. Its log has the cause.")
+
     def fold_in(self, edition: Edition, users: Collection[int]) -> asyncio.Future[dict[int, Profile]]:
         """Read the users' histories as they are now, and fit their profiles."""
 
         def fit() -> dict[int, Profile]:
             # The database may have gone while this waited for a thread.
             self.require_database()
-            return {user: edition.fold_in(one) for user, one in histories(self.store, users).items()}
+            return {user: edition.model.fold_in(one) for user, one in histories(self.store, users).items()}
 
         return self._loop.run_in_executor(self._folders, fit)
 

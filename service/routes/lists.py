@@ -4,7 +4,7 @@ from fastapi import Query
 
 from penchant.store.keys import Right
 from service.answers import personal, public
-from service.dependencies import Fresh
+from service.dependencies import Fresh, Scoring
 from service.routing import Router, needs
 from service.schemas.answers import ItemList, SimilarList, UserList
 from service.schemas.fields import Id
@@ -14,31 +14,31 @@ router = Router(tags=["lists"])
 
 
 @router.get("/recommend/{user}", **needs(Right.read))
-async def recommend(user: Id, options: Annotated[PersonalOptions, Query()], reading: Fresh) -> UserList:
+async def recommend(user: Id, options: Annotated[PersonalOptions, Query()], reading: Scoring) -> UserList:
     """What to show the user next. An unknown user gets popular items."""
     return {"user": user, **await personal.for_user(reading, user, options)}
 
 
 @router.post("/recommend", **needs(Right.public))
-async def recommend_to_visitor(visitor: Visitor, reading: Fresh) -> ItemList:
+async def recommend_to_visitor(visitor: Visitor, reading: Scoring) -> ItemList:
     """A list for a visitor's ratings or a cart's items. Nothing is stored."""
     return await personal.for_visitor(reading, visitor)
 
 
 @router.post("/rank", **needs(Right.read))
-async def rank(candidates: Candidates, reading: Fresh) -> UserList:
+async def rank(candidates: Candidates, reading: Scoring) -> UserList:
     """Your own candidates, in the user's order. Unknown items come last."""
     return {"user": candidates.user, **await personal.among_candidates(reading, candidates)}
 
 
 @router.get("/similar/{item}", **needs(Right.public))
-async def list_similar(item: Id, options: Annotated[ListOptions, Query()], reading: Fresh) -> SimilarList:
+async def list_similar(item: Id, options: Annotated[ListOptions, Query()], reading: Scoring) -> SimilarList:
     """Items that the same people chose, then those with like titles and categories, then popular ones."""
     return {"item": item, **await public.similar(reading, item, options)}
 
 
 @router.get("/popular", **needs(Right.public))
-async def list_popular(options: Annotated[PopularOptions, Query()], reading: Fresh) -> ItemList:
+async def list_popular(options: Annotated[PopularOptions, Query()], reading: Scoring) -> ItemList:
     """Items that many people met and liked, or with `days`, those most met lately."""
     return await public.popular(reading, options)
 

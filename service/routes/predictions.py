@@ -4,7 +4,7 @@ from fastapi import Query
 
 from penchant.store.keys import Right
 from service.answers import explanations, predictions
-from service.dependencies import Fresh
+from service.dependencies import Scoring
 from service.routing import Router, needs
 from service.schemas.answers import Explanation, Prediction, Predictions
 from service.schemas.fields import Id
@@ -14,20 +14,20 @@ router = Router(tags=["predictions"])
 
 
 @router.get("/predict/{user}/{item}", **needs(Right.read))
-async def predict(user: Id, item: Id, reading: Fresh) -> Prediction:
+async def predict(user: Id, item: Id, reading: Scoring) -> Prediction:
     """The rating that the user would give the item. For unknown ids, `source` names the fallback."""
     return predictions.predict_one(reading, user, await reading.person(user), item)
 
 
 @router.post("/predict", **needs(Right.read))
-async def predict_pairs(body: Pairs, reading: Fresh) -> Predictions:
+async def predict_pairs(body: Pairs, reading: Scoring) -> Predictions:
     """Many predictions from one version of the model, in the order of the pairs."""
     return await predictions.predict_pairs(reading, body.pairs)
 
 
 @router.get("/explain/{user}/{item}", **needs(Right.read))
 async def explain(
-    user: Id, item: Id, options: Annotated[ExplainOptions, Query()], reading: Fresh
+    user: Id, item: Id, options: Annotated[ExplainOptions, Query()], reading: Scoring
 ) -> Explanation:
     """The user's own items that move this answer most, and each member's prediction and weight."""
     return await explanations.explain(reading, user, item, options.limit)

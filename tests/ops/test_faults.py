@@ -154,6 +154,30 @@ def test_100_swaps_fail_no_request_and_mix_no_versions(tmp_path, database_url):
                 wait_for(lambda version=version: api.version() == version)
 
 
+def test_a_server_that_cannot_reach_the_model_refuses_to_guess_and_recovers(tmp_path):
+    with running_service(tmp_path) as service:
+        installation = service.stock().installation
+        service.server.kill()
+        # Reading a link to itself fails as a broken mount does, and that is not damage.
+        folder = installation.data_dir / "snapshots"
+        kept = folder.rename(folder.with_name("kept"))
+        folder.symlink_to(folder)
+        server = installation.serve("--no-trainer", until="/health/live")
+        assert not server.is_ready()
+        for path in ("/predict/sf-fan-0/sf-0", "/recommend/sf-fan-0", "/similar/sf-0", "/popular"):
+            refused = server.http.get(path)
+            assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
+            assert "cannot load the active model" in refused.json()["detail"]
+        server.ok("POST", "/ratings", {"user": "ann", "item": "sf-0", "rating": 5})
+        assert server.ok("GET", "/latest")["items"]
+        assert server.ok("GET", "/status")["model_version"] == 1
+
+        folder.unlink()
+        kept.rename(folder)
+        wait_for(server.is_ready)
+        assert server.ok("GET", "/recommend/ann")["source"] == "personal"
+
+
 def test_with_a_damaged_snapshot_the_last_good_one_serves_until_a_new_one(tmp_path, database_url):
     with running_service(tmp_path, database_url=database_url) as service:
         installation, served = service.stock().installation, set()

@@ -88,9 +88,12 @@ class Server(Process):
         return response.json() if response.content else None
 
     def is_ready(self):
+        return self.answers("/health/ready")
+
+    def answers(self, path):
         assert self.popen.poll() is None, f"The server ended:\n{self.output()}"
         try:
-            return self.http.get("/health/ready").is_success
+            return self.http.get(path).is_success
         except httpx.TransportError:
             return False
 
@@ -146,11 +149,11 @@ class Installation:
         self._processes.append(Process(arguments, self.env, self.folder))
         return self._processes[-1]
 
-    def serve(self, *options, port=None):
+    def serve(self, *options, port=None, until="/health/ready"):
         """Start `penchant serve`, and return when it is ready."""
         server = Server(options, self.env, self.folder, port or free_port())
         self._processes.append(server)
-        wait_for(server.is_ready)
+        wait_for(lambda: server.answers(until))
         return server
 
 
