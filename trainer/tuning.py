@@ -72,15 +72,13 @@ def tune(
                     break
                 tuned[name] = options[best]
 
-    fitting = workers.submit(_links, validation, recipe())
-    links = workers.share(fitting.result())
-    ladders = _LONG_RATING_LADDERS if long or size.ratings > _LARGE else _RATING_LADDERS
-    walk(
-        ladders | ({"algorithm": tuple(ALGORITHMS)} if choice.algorithm == "auto" else {}),
-        _rating_trial,
-        links,
-        seed,
-    )
+    links = workers.share(workers.submit(_links, validation, recipe()).result())
+    ladders = dict(_LONG_RATING_LADDERS if long or size.ratings > _LARGE else _RATING_LADDERS)
+    # ELFM-DEGDO's members come in pairs.
+    if choice.algorithm == "auto" and recipe().members % 2 == 0:
+        ladders["algorithm"] = tuple(ALGORITHMS)
+    if recipe().bayesian:
+        walk(ladders, _rating_trial, links, seed)
 
     model = workers.share(workers.submit(_rating_model, validation, links, seed, recipe()).result())
     start = recipe().link_penalty

@@ -14,6 +14,8 @@ from penchant.model.vectors import clear, inlined, kernel, peek, poke
 
 # The chance of meeting an item that is newer than the model.
 UNMET = 1e-12
+# Where nothing stands a chance of being liked, the chance of meeting still orders the list.
+_LEAST_CHANCE = 1e-9
 # Most links lead into these first blocks, which are cleared without asking.
 _NEAR_BLOCKS = 128
 
@@ -23,7 +25,7 @@ def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int,
     """Return Φ((prediction - threshold) / deviation) ** pickiness, which is at most 1."""
     margin = rating(ensemble, users, user, item, shifts) - links.liked_from
     chance = 0.5 * math.erfc(-margin / (math.sqrt(2) * deviation(ensemble, users, user, item)))
-    return chance**links.pickiness  # type: ignore[no-any-return]
+    return max(chance, _LEAST_CHANCE) ** links.pickiness  # type: ignore[no-any-return]
 
 
 @inlined

@@ -133,3 +133,11 @@ def test_neighbours_share_a_genre_and_rest_on_three_people(model, planted):
 @pytest.mark.parametrize("item", [-1, 700])
 def test_an_unknown_item_has_no_neighbours(model, item):
     assert len(model.similar(item).items) == 0
+
+
+@pytest.mark.parametrize("rating", [1, 5])
+def test_lists_are_personal_even_if_every_rating_is_the_same(planted, rating):
+    data = replace(planted.data, values=np.full(len(planted.data), rating, np.float32))
+    model = trained(data, sweeps=4).model
+    fan = model.fold_in(History(np.array([5, 13, 21, 29], np.int32), np.full(4, rating, np.float32)))
+    assert np.mean(planted.item_genres[model.recommend(fan, Query(10, EVERYTHING)).items] == 5) >= 0.6

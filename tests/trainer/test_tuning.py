@@ -58,3 +58,9 @@ def test_tuning_finds_the_rank_that_the_data_needs():
 def test_an_override_is_not_tuned():
     result, _ = run(DATA, Request(replace(QUICK, overrides=QUICK.overrides | {"rank": "3"})))
     assert result.record["settings"]["rank"] == 3
+
+
+@pytest.mark.parametrize("override", [{"members": "3"}, {"bayesian": "false"}])
+def test_tuning_tries_nothing_that_an_override_rules_out(override):
+    noise = replace(DATA, values=np.random.default_rng(0).permutation(DATA.values))
+    assert run(noise, Request(replace(QUICK, overrides=QUICK.overrides | override)))[1]
