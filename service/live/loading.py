@@ -35,12 +35,15 @@ class Loader:
     def is_behind(self, active: int | None) -> bool:
         return active not in (None, self._reached)
 
-    def follow(self, active: int | None, patience: float | None) -> Edition | None:
+    def follow(self, active: int, patience: float | None) -> Edition | None:
         """Return an edition that has finished loading, until `confirm` says that it serves.
 
         Start to load if the active version is a new one, and then wait up to `patience` seconds.
         A retry is not waited for, or reads would stall for as long as the snapshots are out of reach.
         """
+        if self._target and active < self._target:
+            # What is being loaded has been rolled back from.
+            self._job = None
         if self._job is None and self.is_behind(active) and monotonic() >= self._retry_at:
             self._job, self._target = self._thread.submit(load_edition, self._store, self._archive), active
             wait([self._job], 0 if self.has_failed else patience)

@@ -102,14 +102,14 @@ class LiveView:
             self._on_loop(replica.apply, changes, evidence)
 
     def _follow_pointer(self, patience: float | None) -> None:
-        replica = self.replica
-        if edition := self._loader.follow(replica.state.active_version, patience):
+        replica, active = self.replica, self.replica.state.active_version
+        if active and (edition := self._loader.follow(active, patience)):
             # The snapshot may be newer than the last poll, and hold keys that the replica lacks.
             self._pull()
-            if self.replica is replica and replica.state.active_version is not None:
+            if self.replica is replica and (replica.state.active_version or 0) >= active:
                 self._on_loop(replica.serve, edition, replica.evidence_for(edition, self.store))
                 logger.info("Serving model version %d.", edition.version)
-            self._loader.confirm()
+                self._loader.confirm()
 
     def _on_loop(self, change: Callable[..., None], *arguments: Any) -> None:
         async def apply() -> None:

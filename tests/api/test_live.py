@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from time import monotonic
 
 import numpy as np
@@ -11,9 +12,11 @@ from penchant.model.model import Profile
 from penchant.store.erasure import erase_users
 from penchant.store.events import Counts, OffScale, Rating
 from service import limits
+from service.live import loading
 from service.live.commits import Commits
 from service.live.edition import ProfileCache
 from service.live.freshness import Poller
+from tests.support.servers import wait_for
 from tests.support.stored import stored_ratings
 
 
@@ -78,6 +81,22 @@ def test_a_read_after_an_acknowledgement_follows_a_poll_that_began_after_the_com
         await poller.stop()
 
     with_commits(store, write_then_read)
+
+
+def test_a_version_that_is_rolled_back_while_it_loads_never_serves(monkeypatch):
+    editions, may_finish = iter(["first", "second", "third"]), threading.Event()
+    monkeypatch.setattr(loading, "load_edition", lambda *_: may_finish.wait(60) and next(editions))
+    loader = loading.Loader(None, None)
+    may_finish.set()
+    assert loader.follow(1, None) == "first"
+    loader.confirm()
+
+    may_finish.clear()
+    assert loader.follow(2, 0) is None
+    may_finish.set()
+    wait_for(lambda: loader.follow(2, 0))
+    assert loader.follow(1, None) is None
+    assert loader.follow(3, None) == "third"
 
 
 def test_the_profile_cache_is_bounded_and_never_gives_an_outdated_profile():
