@@ -19,7 +19,7 @@ from penchant.store.ratings import ratings_of_items
 from service.catalogue.catalogue import Catalogue, extended
 
 PATIENCE = 4
-_ITEMS_A_QUERY = 5_000
+_ITEMS_A_QUERY = 250
 
 
 class Evidence(NamedTuple):
