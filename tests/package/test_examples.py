@@ -59,8 +59,6 @@ def test_the_readme(clone):
 def test_the_tutorial(clone):
     with shell("".join(blocks(clone / "docs/tutorial.md")), clone) as (process, output):
         assert process.wait() == 0
-    before, after = (
-        json.loads(line)["items"] for line in output().splitlines() if line.startswith('{"items"')
-    )
+    before, after = (json.loads(line)["items"] for line in output().splitlines() if '"items":' in line)
     assert [one["title"] for one in before] == ["Solaris"]
     assert after == []
