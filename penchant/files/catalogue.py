@@ -1,5 +1,6 @@
 """The catalogue: from a table's cells to checked edits, one for each item."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from penchant.items import Edit, Fields
 
 _TEXTS = ("title", "categories", "group", "attributes")
 _NO_CATEGORIES = ("", "(no genres listed)")
+_POSTGRES_ARRAY = re.compile(r"\{[^\r\n]{0,100000}\}")
 # Digits with a leading zero, or too many for a double, are a code and stay text.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+|,\d\d?)?([eE][+-]\d\d?)?", re.ASCII)
 # As text, these would never match a filter's numeric range.
@@ -80,7 +82,7 @@ def keep_last(space: Workspace) -> tuple[Iterator[Edit], int]:
 def _usual_separator(space: Workspace) -> str:
     has_bars, doubtful = space.one("""
         SELECT bool_or(contains(text, '|')), min(text) FILTER (regexp_matches(text, '[,;]'))
-        FROM (SELECT texts[2] AS text FROM entries) WHERE NOT starts_with(text, '[')""")
+        FROM (SELECT texts[2] AS text FROM entries) WHERE left(text, 1) NOT IN ('[', '{')""")
     if doubtful and not has_bars:
         raise PenchantError(
             f"{doubtful[:80]!r} could be one category or several. Give --category-separator ',' or ';' to "
@@ -114,6 +116,8 @@ def _fields(texts: Sequence[str | None], extra: Sequence[str], separator: str) -
 def _categories(text: str, separator: str) -> list[str]:
     if text.startswith("["):
         names = _json("the categories", text)
+    elif _POSTGRES_ARRAY.fullmatch(text):
+        names = next(csv.reader([text[1:-1]], escapechar="\\"))
     else:
         names = [name for name in map(str.strip, text.split(separator)) if name not in _NO_CATEGORIES]
     if len(names) > items.MAX_CATEGORIES:

@@ -67,7 +67,7 @@ def _value(column: str, kind: ColumnType, format: str) -> str:
         return cells.guarded(column)
     if format == "csv" and kind == "list":
         # Names that bars would not bring back as they are go as JSON.
-        joined, odd = f"array_to_string({column}, '|')", literal(r"[|,;\[(]|^[\s\p{Z}]|[\s\p{Z}]$")
+        joined, odd = f"array_to_string({column}, '|')", literal(r"[|,;\[({]|^[\s\p{Z}]|[\s\p{Z}]$")
         is_odd = f"list_bool_or([regexp_matches(name, {odd}) FOR name IN {column}])"
         return (
             f"CASE WHEN {is_odd} THEN to_json({column})::VARCHAR ELSE nullif({cells.guarded(joined)}, '') END"

@@ -30,7 +30,7 @@ def edit(store: Store, edits: Sequence[Edit]) -> list[Item]:
 
 def edit_within(change: Change, edits: Sequence[Edit]) -> list[Item]:
     roster = Roster(change, tables.items, {edit.id for edit in edits})
-    stored = {row[0]: to_item(row) for row in fetch(change.connection, _BY_KEY, keys=roster.keys.values())}
+    stored = stored_items(change, roster)
     items = dict(stored)
     results = []
     for edit in edits:
@@ -42,11 +42,15 @@ def edit_within(change: Change, edits: Sequence[Edit]) -> list[Item]:
         results.append(item)
     roster.save()
     # Rows are compared, since Python holds True equal to 1 and JSON does not.
-    unchanged = set(map(_to_row, stored.values()))
-    rows = [row for row in map(_to_row, items.values()) if row not in unchanged]
+    unchanged = set(map(to_row, stored.values()))
+    rows = [row for row in map(to_row, items.values()) if row not in unchanged]
     stamped = [(*row, change.revision, change.revision) for row in rows]
     upsert(change.connection, tables.items, [*_NAMES, "revision", "edit_revision"], stamped)
     return results
+
+
+def stored_items(change: Change, roster: Roster) -> dict[int, Item]:
+    return {row[0]: to_item(row) for row in fetch(change.connection, _BY_KEY, keys=roster.keys.values())}
 
 
 def to_item(row: Sequence[Any]) -> Item:
@@ -57,7 +61,7 @@ def to_item(row: Sequence[Any]) -> Item:
     return Item(key, id, title, categories, group, bool(hidden), attributes, added_at, erased_hash)
 
 
-def _to_row(item: Item) -> tuple[object, ...]:
+def to_row(item: Item) -> tuple[object, ...]:
     categories, attributes = _to_json(item.categories), _to_json(item.attributes)
     return item.key, item.id, item.title, categories, item.group, item.hidden, attributes, item.added_at
 

@@ -1,7 +1,10 @@
 import pytest
 
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
+from penchant.items import Edit
+from penchant.store.bulk.catalogue import merge_items
 from penchant.store.bulk.merging import Policy
+from penchant.store.database import Store
 from penchant.store.erasure import erase_items
 
 
@@ -15,6 +18,7 @@ def described(load):
         'movieId,title,genres\n01,"Tale, The",Action|Comedy\n2,"""Up"" II",(no genres listed)\n',
         '01::Tale, The::Action|Comedy\n2::"Up" II::\n',
         'id\tname\tcategory\n01\tTale, The\tAction | Comedy\n2\t"Up" II\t\n',
+        'id,title,tags\n01,"Tale, The","{Action,""Comedy""}"\n2,"""Up"" II",{}\n',
         '[{"id": "01", "title": "Tale, The", "tags": ["Action", "Comedy"]},'
         '{"id": 2, "title": "\\"Up\\" II"}]',
     ],
@@ -67,3 +71,22 @@ def test_a_deleted_item_comes_back_only_on_request(load):
     erase_items(load.store, ["a"])
     assert load("item,title\na,A\n", kind="items") == {"disputed": 1}
     assert load("item,title\na,A\n", Policy("replace"), kind="items") == {"added": 1}
+
+
+def test_only_an_import_that_writes_waits_for_the_lock(load, settings):
+    load("item,title\na,A\n", kind="items")
+    with Store(settings, timeout=0.2) as hasty, load.store.change():
+        assert merge_items(hasty, [Edit("a", {"title": "A"})], Policy()) == {"same": 1}
+        assert merge_items(hasty, [Edit("a", {"title": "B"})], Policy(dry_run=True)) == {"replaced": 1}
+        with pytest.raises(Unavailable):
+            merge_items(hasty, [Edit("a", {"title": "B"})], Policy())
+
+
+def test_an_item_that_is_deleted_during_an_import_stays_deleted(load):
+    def edits():
+        yield Edit("a", {"title": "B"})
+        erase_items(load.store, ["a"])
+
+    load("item,title\na,A\n", kind="items")
+    merge_items(load.store, edits(), Policy())
+    assert load.items() == {}

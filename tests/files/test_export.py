@@ -16,6 +16,7 @@ _random = random.Random(0)
 PIECES = [
     *"'\"=+-@ ,;|\\[\xa0é7",
     "::",
+    "{a}",
     "NULL",
     "1E+5",
     "#N/A",
