@@ -108,7 +108,13 @@ def user_column(table: Table, reading: Reading, free: Sequence[int]) -> int:
     """A matrix's users are in the column that is given, that is named so, or that comes first."""
     if "user" in reading.columns:
         return find_column(table, reading.columns["user"])
-    return next((position for position in _matches(table.names, _USER) if position in free), free[0])
+    column = next((position for position in _matches(table.names, _USER) if position in free), free[0])
+    if _matches([table.names[column]], _ITEM):
+        raise PenchantError(
+            f"--wide takes each row for a user, and {table.label(column)} seems to hold items. "
+            f"Transpose the matrix, or add --user {column + 1} if they are users."
+        )
+    return column
 
 
 def _candidates(table: Table, reading: Reading, role: str) -> list[int]:

@@ -9,6 +9,8 @@ from penchant.scale import Scale
 USUAL = [Scale(*ends) for ends in ((0, 1), (1, 5), (0.5, 5), (0, 5), (1, 10), (0, 10), (-10, 10), (0, 100))]
 _RARE = 0.01
 _COMMON = 0.05
+# This many ratings show how far their scale reaches.
+_ENOUGH = 100
 
 
 def choose_scale(counts: Mapping[float, int]) -> Scale:
@@ -29,6 +31,12 @@ def choose_scale(counts: Mapping[float, int]) -> Scale:
         raise PenchantError(
             f"{zeros:,} of {total:,} ratings are 0 and few others are low, so 0 may mean unrated. "
             f"Add --unrated 0 to drop them, or --scale {scale} to keep them as the lowest rating."
+        )
+    # Lists learn from the scale's top quarter, which thumbs of -1 and 1 would never reach on -10..10.
+    if total >= _ENOUGH and scale.span > 5 and high < scale.at(0.75):
+        raise PenchantError(
+            f"The ratings run from {low:g} to {high:g}, and none is near the top of the usual scale {scale}. "
+            "Give their own scale with --scale LOW..HIGH."
         )
     return scale
 

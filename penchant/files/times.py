@@ -9,6 +9,7 @@ from penchant.files.reading import Reading
 from penchant.files.workspace import Workspace, literal
 
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
+_YEAR_AT_EITHER_END = r"^\s*(1[3-9]|[2-9]\d)-\d\d-\d\d\b"
 _DATES_IN_WORDS = [
     date.replace("%b", month)
     for month in ("%b", "%B")
@@ -34,8 +35,8 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
             WHEN n BETWEEN 1e8 AND 1e11 THEN round(n * 1000)::BIGINT
             WHEN n BETWEEN 2e4 AND 8e4
                 THEN local_ms(epoch_ms(round((n - {_EPOCH_SERIAL}) * 86400)::BIGINT * 1000))
-            WHEN n BETWEEN 19e6 AND 21e6 OR n BETWEEN 19e12 AND 21e12
-                THEN local_ms(try_strptime(n::BIGINT::VARCHAR, ['%Y%m%d', '%Y%m%d%H%M%S']))
+            WHEN n BETWEEN 19e6 AND 21e6 OR n BETWEEN 19e10 AND 21e10 OR n BETWEEN 19e12 AND 21e12
+                THEN local_ms(try_strptime(rpad(n::BIGINT::VARCHAR, 14, '0'), '%Y%m%d%H%M%S'))
             WHEN n BETWEEN 1e11 AND 1e14 THEN round(n)::BIGINT
             WHEN n BETWEEN 1e14 AND 1e17 THEN round(n / 1e3)::BIGINT
             WHEN n BETWEEN 1e17 AND 1e20 THEN round(n / 1e6)::BIGINT
@@ -71,10 +72,16 @@ def _is_day_first(space: Workspace, source: str, reading: Reading) -> bool:
     if reading.day_first is not None:
         return reading.day_first
     first, second = (f"regexp_extract(time, {literal(_DAY_AND_MONTH)}, {n})::INTEGER" for n in (1, 2))
-    day_first, month_first, either = space.one(f"""
+    day_first, month_first, either, short = space.one(f"""
         SELECT min(time) FILTER ({first} > 12), min(time) FILTER ({second} > 12),
-            min(time) FILTER ({first} <> {second})
+            min(time) FILTER ({first} <> {second}),
+            min(time) FILTER (regexp_matches(time, {literal(_YEAR_AT_EITHER_END)}))
         FROM {source} WHERE regexp_matches(time, {literal(_DAY_AND_MONTH)})""")
+    if short:
+        raise PenchantError(
+            f"In the date {short!r}, the year could be first or last. "
+            "If it is last, add --day-first. If not, write it with four digits."
+        )
     advice = "Say which comes first with --day-first or --month-first."
     if day_first and month_first:
         raise PenchantError(f"The day is first in {day_first!r} and second in {month_first!r}. {advice}")

@@ -5,6 +5,7 @@ import signal
 import threading
 import zipfile
 from datetime import datetime
+from pathlib import Path
 
 import duckdb
 import openpyxl
@@ -45,6 +46,17 @@ def workbook(**sheets):
     return saved.getvalue()
 
 
+def open_document():
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in ROWS)
+    parts = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f'<table:table table:name="a">{rows}</table:table>',
+    }
+    return zipped(**parts)
+
+
 SAME = {
     "clean": CLEAN,
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
@@ -73,6 +85,8 @@ SAME = {
     "backslash escapes": 'user,item,rating,review\nann,007,4.5,"a \\"b\\" c"\nZoë,7,3,\nann,dune,1,\n',
     "tabs with loose quotes": 'user\titem\trating\tx\nann\t007\t4.5\t"a\nZoë\t7\t3\t"b" c\nann\tdune\t1\t\n',
     "a second sheet": workbook(notes=[["Read me"]], data=ROWS),
+    "ods": open_document(),
+    "xls": Path(__file__).with_name("ratings.xls"),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped(**{"a/r.csv": CLEAN, "__MACOSX/a/._r.csv": "x"}),
     "JSON": json.dumps(RECORDS, indent=2),
@@ -139,6 +153,20 @@ def test_options_settle_the_rest(read, content, options):
     read(content, **options)
     assert read.values() == EXPECTED
     assert read.store.state().user_count == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "columns"), [("seen", {"user": "1", "item": "2"}), ("items", {"item": "1", "title": "2"})]
+)
+def test_a_first_row_of_words_is_not_lost_as_a_header(read, kind, columns):
+    with pytest.raises(PenchantError, match="--header or --no-header"):
+        read("ann,dune\nbob,heat\n", kind=kind, columns=columns)
+    assert read("ann,dune\nbob,heat\n", kind=kind, columns=columns, header=False) == {"added": 2}
+
+
+def test_an_id_in_a_list_is_not_taken_for_its_header(read):
+    with pytest.raises(PenchantError, match="--no-header"):
+        read("lamp\nbook\nvase\n", kind="items")
 
 
 def test_ids_that_look_like_other_types_stay_as_written(read):
@@ -215,6 +243,7 @@ def test_a_first_column_that_repeats_is_not_users(read):
         ("name,1,2,3\nann,4,4,5\n", "--header or --no-header"),
         ("user,a,b\nann,4,4\nTotal,4,4\n\n", "last row is 'Total'"),
         ("user,a,Average\nann,4,4\n", "--ignore 'Average'"),
+        ("movie,ann,bob\ndune,4,4\n", "'movie' seems to hold items.*--user 1"),
         ("user,a,a\nann,4,4\n", "2 columns are named 'a'"),
     ],
 )

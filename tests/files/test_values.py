@@ -23,6 +23,7 @@ TIMES = {
     "2024/3/15 1:00 PM": MOMENT,
     "2024-03-15": MIDNIGHT,
     "20240315": MIDNIGHT,
+    "202403151300": MOMENT,
     "20240315130000": MOMENT,
     "45366,5416666667": MOMENT,
     "15/03/2024 13:00": MOMENT,
@@ -56,6 +57,13 @@ def test_one_clear_date_settles_the_column(read):
 def test_day_and_month_are_never_guessed(read, times):
     with pytest.raises(PenchantError, match=f"{times[0]}.*--day-first or --month-first"):
         read(dated(*times))
+
+
+def test_a_short_year_between_dashes_is_never_guessed(read):
+    with pytest.raises(PenchantError, match="'15-03-24', the year could be first or last"):
+        read(dated("15-03-24"))
+    read(dated("15-03-24"), day_first=True)
+    assert moments(read) == [MIDNIGHT]
 
 
 def test_the_order_and_the_zone_can_be_given(read):
@@ -150,6 +158,12 @@ def test_the_scale_is_the_narrowest_that_fits_all_but_strays(counts, scale):
 def test_values_that_fit_no_usual_scale_ask_for_one():
     with pytest.raises(PenchantError, match=r"200 to 900.*--scale"):
         choose_scale({200: 1, 900: 1})
+
+
+@pytest.mark.parametrize("values", [(-1, 1), range(-3, 4), range(1, 8), range(21)])
+def test_values_far_below_the_top_of_a_usual_scale_ask_for_their_own(values):
+    with pytest.raises(PenchantError, match="--scale"):
+        choose_scale(dict.fromkeys(values, 100))
 
 
 ZEROS = "".join(f"ann,{n},{rating}\n" for n, rating in enumerate([0, 0, 0, 7, 8, 10]))

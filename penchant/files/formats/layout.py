@@ -37,7 +37,8 @@ def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
     usual = Counter(_filled(row) for _, row in reversed(rows)).most_common(1)[0][0]
     if reading.header is not False:
         for start, (_, row) in enumerate(rows):
-            if _has_names(row, usual, reading):
+            # Below the first row, one word such as "book" is no header: it may be an id in a list.
+            if _has_names(row, 2 if start else usual, reading):
                 return Layout(rows[start:], has_names=True)
             if _filled(row) >= max(usual, 3) and any(map(_NUMBER.fullmatch, row)):
                 break
@@ -78,7 +79,13 @@ def _has_names(row: Sequence[str], usual_width: int, reading: Reading) -> bool:
 
 def _is_header(row: Sequence[str], reading: Reading) -> bool:
     if not reading.wide:
-        return not any(map(_NUMBER.fullmatch, row))
+        if any(map(_NUMBER.fullmatch, row)):
+            return False
+        # Ratings are numbers, but a row of seen events or items may be all words.
+        is_by_position = any(map(str.isdigit, reading.columns.values())) and not named_roles(row, reading)
+        if is_by_position and reading.kind != "ratings":
+            raise PenchantError("The first row could be names or data. Say which: --header or --no-header.")
+        return True
     labels = [cell for cell in row[1:] if cell.lower() not in cells.NOTHING and cell not in reading.unrated]
     if not all(map(_NUMBER.fullmatch, labels)) or not (row[0] or reading.row_numbers):
         return True
