@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from cli.installation import open_installation, refuse_empty
 from cli.progress import progress_bar
 from penchant.errors import PenchantError
 from service.limits import LIST_LENGTH
@@ -32,25 +33,22 @@ def export(
     """Write all ratings, seen events, items or recommendations to a file."""
     from penchant.files import exporting
     from penchant.files.writers import write_rows
-    from penchant.settings import Settings
-    from penchant.store.opening import open_store
 
     if items + seen + recommendations > 1:
         raise PenchantError("Give only one of --items, --seen and --recommendations.")
     # Unwinding removes the scratch copy of the data.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with progress_bar() as report:
+    with open_installation() as (settings, store), progress_bar() as report:
+        if file.is_file():
+            refuse_empty(store, f"{file} stays as it is")
         report("Exporting", 0, 0)
         if recommendations:
             import service.export
 
-            rows = service.export.recommendations(Settings(), k, rank_by)
+            rows = service.export.recommendations(settings, k, rank_by)
             what = f"{write_rows(file, format, exporting.COLUMNS['recommendations'], rows):,} recommendations"
         else:
-            with open_store(Settings()) as store:
-                count = exporting.export(
-                    store, "items" if items else "seen" if seen else "ratings", file, format
-                )
-                ratings = f"ratings on the scale {store.state().scale}"
+            count = exporting.export(store, "items" if items else "seen" if seen else "ratings", file, format)
+            ratings = f"ratings on the scale {store.state().scale}"
             what = f"{count:,} {'items' if items else 'seen events' if seen else ratings}"
     typer.echo(f"Exported {what}.", err=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cli.installation import open_installation
 from cli.progress import progress_bar
 from penchant.errors import PenchantError
 
@@ -82,9 +83,7 @@ def import_(
     from penchant.files.importing import Import
     from penchant.files.reading import Reading
     from penchant.scale import Scale
-    from penchant.settings import Settings
     from penchant.store.bulk.merging import Policy
-    from penchant.store.opening import open_store
 
     source = Query(url, query) if url and query else file
     if source is None or (file and (url or query)):
@@ -118,7 +117,7 @@ def import_(
     rejects_folder = Path.cwd() if skip_bad else None
     # Unwinding removes the scratch copy of the data.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with open_store(Settings()) as store, progress_bar() as report:
+    with open_installation() as (_, store), progress_bar() as report:
         job = Import(source, reading, policy, chosen_scale, rejects_folder, print, report)
         verdicts: dict[Any, int] = job.run(store)
     if dry_run:

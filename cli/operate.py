@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cli import keys, models
-from cli.installation import open_installation
+from cli.installation import open_installation, refuse_empty
 from cli.tables import ago, print_table
 from penchant.errors import PenchantError
 from penchant.phrases import counted
@@ -101,11 +101,7 @@ def backup(file: Annotated[Path, typer.Argument(help="The file to create.")]) ->
     with open_installation() as (_, store):
         if not store.file:
             raise PenchantError("Back up PostgreSQL with: pg_dump -Fc -t 'penchant_*' -f FILE DATABASE_URL")
-        # A scheduled job that runs in the wrong folder must not seem to succeed.
-        if not store.state().item_count:
-            raise PenchantError(
-                f"{store.location} is empty. Set PENCHANT_DATA_DIR to the service's data folder."
-            )
+        refuse_empty(store, "no backup was made")
         back_up(store.file, file)
     print(f"Backed up {store.location} to {file}.")
 

@@ -26,6 +26,12 @@ def test_import_says_what_it_understood_and_export_gives_it_back(installation):
     assert json.loads(exported) == {"user": "ann", "item": "007", "rating": 4.5, "rated_at": None}
 
 
+def test_an_empty_installation_exports_over_no_file(installation):
+    (mine := installation.folder / "ratings.csv").write_text("ann,dune,4\n")
+    assert "is empty, so ratings.csv stays" in installation.run("export", "ratings.csv", check=False).stderr
+    assert mine.read_text() == "ann,dune,4\n"
+
+
 def test_a_service_answers_and_loses_no_write_during_an_import(database_url, tmp_path):
     (tmp_path / "many.csv").write_text(many_ratings(4000, 50))
     with Installation(tmp_path, database_url=database_url) as installation:
