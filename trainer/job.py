@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from penchant import ids
@@ -21,6 +21,7 @@ from penchant.store.datasets import load_dataset
 from penchant.store.trainings import LeaseLost, Outcome
 from penchant.store.versions import Superseded, Version
 from trainer.heartbeat import heartbeat
+from trainer.recipe import Choice
 from trainer.training import Previous, Request, train
 from trainer.workers import open_workers
 
@@ -92,6 +93,11 @@ def _train_and_publish(
     if not len(data):
         raise NoRatings("There are no ratings to train on. Add some with `penchant import` or POST /ratings.")
     previous = _previous(store, serving) if serving and serving.model.scale == data.scale else None
+    if state.active_version and not (previous or request.choice):
+        # The user's choice outlives a model that is damaged or on another scale.
+        request = replace(
+            request, choice=Choice(**versions.find(store, state.active_version).record["choice"])
+        )
     # Only a sound active version is worth keeping in the place of one that the gate objects to.
     is_active_sound = (
         serving and serving.version.number == state.active_version and not serving.version.damage

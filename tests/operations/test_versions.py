@@ -22,6 +22,7 @@ from tests.support.stored import write, write_planted
 from trainer import job
 from trainer.job import train_once
 from trainer.loop import Trainer
+from trainer.recipe import Choice, Request
 
 
 @pytest.fixture
@@ -178,3 +179,9 @@ def test_no_model_outlives_the_last_rating(store, settings, archive):
     assert (load_serving(store, archive), on_disk(archive)) == (None, set())
     with pytest.raises(PenchantError, match="no ratings"):
         train_once(store, settings)
+
+
+def test_the_chosen_model_outlives_a_change_of_scale(store, settings, archive):
+    train_once(store, settings, Request(Choice(overrides={"rank": "2"})))
+    change_scale(store, Scale(0, 10))
+    assert train_once(store, settings).version.record["choice"]["overrides"] == {"rank": "2"}
