@@ -1,5 +1,7 @@
 """A DuckDB database and a scratch folder that last for one import or export."""
 
+import signal
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,7 +55,7 @@ def open_workspace() -> Iterator[Workspace]:
             "temp_directory": folder,
         }
         try:
-            with duckdb.connect(config=config) as database:
+            with duckdb.connect(config=config) as database, _interruptible(database):
                 space = Workspace(database, Path(folder))
                 (threads,) = space.one("SELECT current_setting('threads')")
                 space.run(f"SET threads = {min(threads, MOST_THREADS)}; SET enable_progress_bar = false")
@@ -72,6 +74,25 @@ def open_workspace() -> Iterator[Workspace]:
             raise PenchantError(
                 f"The file is damaged, or has a line over {LONGEST_LINE >> 20} MiB. {cause}"
             ) from error
+
+
+@contextmanager
+def _interruptible(database: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """After Ctrl-C, DuckDB waits for its threads to finish the query, unless it is told to stop them."""
+
+    def stop(*_: object) -> None:
+        database.interrupt()
+        raise KeyboardInterrupt
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    wrapped = [number for number in numbers if signal.getsignal(number) is signal.default_int_handler]
+    for number in wrapped:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in wrapped:
+            signal.signal(number, signal.default_int_handler)
 
 
 def literal(text: object) -> str:

@@ -201,13 +201,15 @@ def test_a_workbook_has_dates(read):
 def test_an_interrupted_query_ends_like_any_interruption():
     def run_for_ever():
         with open_workspace() as space:
-            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
             space.run("SELECT sum(hash(range)) FROM range(1_000_000_000_000)")
 
     # A shell's background job starts with SIGINT ignored.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with pytest.raises(KeyboardInterrupt):
-        run_for_ever()
+    # Which of DuckDB's threads has the query is a matter of chance.
+    for _ in range(8):
+        with pytest.raises(KeyboardInterrupt):
+            run_for_ever()
     signal.signal(signal.SIGINT, previous)
 
 
