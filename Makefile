@@ -36,7 +36,7 @@ up:  ## Write secrets to .env and start the compose deployment
 	touch $@
 
 .venv/extras: .venv/installed
-	$(INSTALL) '.[postgres,dask,dev]'
+	$(INSTALL) '.[postgres,mysql,dask,dev]'
 	touch $@
 
 # numba's cache does not notice an edit to a kernel that a kernel in another file calls.

@@ -37,7 +37,7 @@ def implicit_als(train):
 
     with threadpool_limits(1, "blas"):
         als = AlternatingLeastSquares(128, 40, 3, random_state=0)
-        als.fit(matrix(train, train.values >= train.scale.at(0.75)), show_progress=False)
+        als.fit(matrix(train, train.values >= train.least_like), show_progress=False)
     return als
 
 

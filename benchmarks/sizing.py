@@ -12,6 +12,19 @@ from benchmarks.load import throughput
 from benchmarks.sets import print_header, print_row
 from tests.support.servers import Installation
 
+# Above this many millions the search for settings is left out, by fixing all that it would try.
+MOST_TUNED = 10
+UNTUNED = [
+    "algorithm=dwbmf",
+    "rank=30",
+    "hints=true",
+    "patience=20",
+    "link_penalty=3000",
+    "disliked=0.75",
+    "tail=1",
+]
+UNTUNED += ["pickiness=0.7", "popularity=0.03"]
+
 
 def mebibytes(paths):
     return sum(path.stat().st_size for path in paths) / 2**20
@@ -21,12 +34,21 @@ def measure_size(folder, millions):
     generate_file(folder / "ratings.csv", millions)
     found = {}
     with Installation(folder) as installation:
-        commands = {"Import": ["import", "ratings.csv"], "First training": ["train"], "Retraining": ["train"]}
-        for name, (command, *files) in commands.items():
-            seconds, _, memory = measure(installation, command, *(folder / file for file in files))
+        commands = {
+            "Import": ["import", folder / "ratings.csv"],
+            "First training": ["train"],
+            "Retraining": ["train"],
+        }
+        if millions > MOST_TUNED:
+            commands = {
+                "Import": commands["Import"],
+                "Retraining": ["train", *(f"--set={one}" for one in UNTUNED)],
+            }
+        for name, arguments in commands.items():
+            seconds, _, memory = measure(installation, *arguments)
             found |= {f"{name}, s": seconds, f"{name}, peak MiB": memory}
         found["SQLite file, MiB"] = mebibytes(installation.data_dir.glob("penchant.db*"))
-        found["One snapshot, MiB"] = mebibytes(installation.data_dir.rglob("*.npy")) / 2
+        found["One snapshot, MiB"] = mebibytes(installation.data_dir.rglob("*.npy")) / (len(commands) - 1)
         started = time.perf_counter()
         server = installation.serve("--no-trainer")
         found["Start until ready, s"] = time.perf_counter() - started
@@ -47,7 +69,7 @@ def main():
             columns.append(measure_size(Path(folder), millions))
     print_header("Millions of ratings", *(f"{millions:g}" for millions in sizes))
     for name in columns[0]:
-        print_row(name, *(f"{column[name]:,.{int(column[name] < 100)}f}" for column in columns))
+        print_row(name, *(f"{one[name]:,.{int(one[name] < 100)}f}" if name in one else "" for one in columns))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The command that measures a way of training on ratings that it holds back."""
 
 import json
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -45,6 +46,7 @@ def evaluate(
 
     Nothing is published. No test rating reaches training or tuning.
     """
+    from penchant.dataset import Pairs
     from penchant.store.datasets import load_dataset
     from trainer.experiment import mean_figures, run_round
     from trainer.recipe import Request
@@ -54,6 +56,9 @@ def evaluate(
     request = Request(choice_of(algorithm, preset, overrides), seed)
     with open_installation() as (settings, store):
         data, _ = load_dataset(store, with_times=split is Split.time)
+    if split is Split.time:
+        # Their times are not loaded, and those from after the cut would give the future away.
+        data = replace(data, seen=Pairs(), dismissed=Pairs())
     parts = parts_for_testing(data, split.value, test_share, folds, seed)
     with open_workers(settings.threads, settings.dask_scheduler) as workers, progress_bar() as report:
         rounds = [run_round(data, part, request, workers, report) for part in parts]

@@ -33,6 +33,11 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def least_like(self) -> float:
+        """A like is a rating in the top quarter of the range that people use, whatever the scale allows."""
+        return Scale(float(self.values.min()), float(self.values.max())).at(0.75)
+
     def take(self, chosen: Mask) -> Self:
         """Keep the chosen ratings, and everything else as it is."""
         return replace(

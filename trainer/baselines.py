@@ -43,7 +43,7 @@ def _biases(
 
 def bestseller_lists(task: ListTask, train: Dataset, shelves: Shelves) -> np.ndarray:
     """Return, for each user, the most often liked items that they have not rated."""
-    likes = np.bincount(train.items[train.values >= train.scale.at(0.75)], minlength=train.item_count)
+    likes = np.bincount(train.items[train.values >= train.least_like], minlength=train.item_count)
     order = np.argsort(-likes, kind="stable").astype(np.int32)
     order, rated = order[task.rated[order]], np.zeros(train.item_count, np.bool_)
 

@@ -21,10 +21,15 @@ def objection(
 ) -> str | None:
     """Say why `checked`, which is the new version before it saw the held-out ratings, should not serve.
 
-    `fresh` holds held-out ratings that came after the active version, so neither model has seen them.
+    `fresh` holds held-out ratings that were written after the active version was trained.
     """
     if refusals >= MOST_REFUSALS:
         return None
+    # A pair that was only rated or dated anew is one that the active version has learned.
+    pairs = zip(fresh.users.tolist(), fresh.items.tolist(), strict=True)
+    fresh = fresh.take(
+        np.array([item not in active.profile(user).history.items for user, item in pairs], np.bool_)
+    )
     new, old = np.square(errors_of(checked, fresh)), np.square(errors_of(_caught_up(active, checked), fresh))
     if _worse(new, old):
         return _compare(f"its RMSE on {len(fresh):,} new ratings", new, "the active version's", old)

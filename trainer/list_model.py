@@ -20,11 +20,11 @@ _LINKS_A_PERSON = 24
 
 
 def liked_from(data: Dataset) -> float:
-    """Return the rating that separates the scale's top quarter from the ratings below it."""
-    least = data.scale.at(0.75)
+    """Return the rating that lies midway between the likes and the others."""
+    least = data.least_like
     liked = data.values >= least
-    if liked.all() or not liked.any():
-        return least - 1e-3 * data.scale.span
+    if liked.all():
+        return least - data.scale.span / 8
     return float(data.values[liked].min() + data.values[~liked].max()) / 2
 
 

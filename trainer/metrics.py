@@ -45,7 +45,7 @@ def own_items_ndcg(predicted: np.ndarray, held_out: Dataset) -> float:
 
 @dataclass(frozen=True, slots=True)
 class ListTask:
-    """Find, among all items, those that a user went on to rate in the scale's top quarter."""
+    """Find, among all items, those that a user went on to like."""
 
     users: Keys
     liked: np.ndarray  # sorted pairs, as the user's index in `users` * item_count + item
@@ -54,7 +54,7 @@ class ListTask:
     @classmethod
     def of(cls, train: Dataset, held_out: Dataset, most_users: int) -> Self:
         known = np.bincount(train.users, minlength=train.user_count) > 0
-        liked = held_out.take((held_out.values >= held_out.scale.at(0.75)) & known[held_out.users])
+        liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
         users = np.sort(np.random.default_rng(0).permutation(np.unique(liked.users))[:most_users])
         liked = liked.take(np.isin(liked.users, users))
         pairs = np.searchsorted(users, liked.users) * train.item_count + liked.items

@@ -28,7 +28,7 @@ def parts_for_testing(data: Dataset, split: Split, share: float, folds: int, see
     else:
         parts = [random_part(len(data), int(share * len(data)), random)]
     if not all(part.any() and not part.all() for part in parts):
-        raise PenchantError(f"{len(data):,} ratings are too few to split that way.")
+        raise PenchantError(f"That split leaves no ratings on one side, of {len(data):,} in all.")
     return parts
 
 

@@ -20,7 +20,7 @@ from trainer.member import Member
 from trainer.progress import Progress
 from trainer.recipe import Choice, Recipe, Request, Size, recipe_for
 from trainer.splits import random_part
-from trainer.tuning import tune
+from trainer.tuning import has_open_settings, tune
 from trainer.workers import Workers
 
 __all__ = ["Previous", "Request", "Trained", "train"]
@@ -66,7 +66,7 @@ def train(
     tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
     if tuning is None:
         found = {}
-        if choice.preset != "paper" and len(data) >= _LEAST_TO_TUNE:
+        if choice.preset != "paper" and len(data) >= _LEAST_TO_TUNE and has_open_settings(choice):
             validation = Problem.of(
                 data, random_part(len(data), min(len(data) // 8, 150_000), random), bayesian
             )
@@ -85,6 +85,8 @@ def train(
         )
 
     metrics = evaluation.figures if evaluation else {}
+    # The interval was fitted to these very ratings.
+    metrics.get("model", {}).pop("interval_coverage", None)
     record = {
         "choice": asdict(choice),
         "seed": request.seed,
@@ -151,6 +153,8 @@ def _lasting_tuning(previous: Previous | None, choice: Choice, ratings: int) -> 
     if previous is None or previous.refusals or Choice(**previous.record["choice"]) != choice:
         return None
     tuning: dict[str, Any] = previous.record["tuning"]
+    if tuning["ratings"] < _LEAST_TO_TUNE <= ratings:
+        return None
     then, now = tuning["relative_rmse"], _relative_rmse(previous.record["metrics"])
     if not 1 / _GROWTH < ratings / tuning["ratings"] < _GROWTH or (then and now and now > then + _DRIFT):
         return None

@@ -38,6 +38,13 @@ class _Validation:
     task: ListTask
 
 
+def has_open_settings(choice: Choice) -> bool:
+    names = {*_RATING_LADDERS, "link_penalty", *_LINK_LADDERS, *_SEARCH_LADDERS}
+    return not names <= choice.overrides.keys() or (
+        choice.algorithm == "auto" and "algorithm" not in choice.overrides
+    )
+
+
 def tune(
     problem: Problem, choice: Choice, size: Size, seed: int, long: bool, workers: Workers, progress: Progress
 ) -> Tuned:
@@ -72,7 +79,8 @@ def tune(
                     break
                 tuned[name] = options[best]
 
-    links = workers.share(workers.submit(_links, validation, recipe()).result())
+    # Trials of the rating model make no lists, so the least of list models will do.
+    links = workers.share(workers.submit(_links, validation, recipe().but(head=1, links=1)).result())
     ladders = dict(_LONG_RATING_LADDERS if long or size.ratings > _LARGE else _RATING_LADDERS)
     # ELFM-DEGDO's members come in pairs.
     if choice.algorithm == "auto" and recipe().members % 2 == 0:

@@ -75,8 +75,6 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
-        if self.lock:
-            self.lock.close()
         if self._patient:
             self._patient.close()
 

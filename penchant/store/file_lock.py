@@ -9,7 +9,6 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from io import FileIO
 from pathlib import Path
 
@@ -20,13 +19,13 @@ _MARK_BYTES = 8
 
 class FileLock:
     def __init__(self, database: Path) -> None:
-        self._path = Path(f"{database}-lock")
+        self._path = f"{database}-lock"
 
     @contextmanager
     def hold(self, timeout: float | None) -> Iterator[None]:
         """Wait for the turn to write, or raise Unavailable. Leave a new mark afterwards."""
         started = time.monotonic()
-        with self._open() as lock:
+        with FileIO(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666), "r+") as lock:
             while True:
                 with suppress(BlockingIOError):
                     fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
@@ -39,16 +38,13 @@ class FileLock:
             lock.write(os.urandom(_MARK_BYTES))
 
     def mark(self) -> bytes:
-        """Return a value that changes with each write of any process, before that write returns."""
-        return os.pread(self._watched.fileno(), _MARK_BYTES, 0)
-
-    def close(self) -> None:
-        if watched := vars(self).pop("_watched", None):
-            watched.close()
-
-    @cached_property
-    def _watched(self) -> FileIO:
-        return self._open()
-
-    def _open(self) -> FileIO:
-        return FileIO(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666), "r+")
+        """Return a value that changes with each write of any process, before it returns. Empty is unknown."""
+        # It is opened each time, since somebody may delete the file, and then writers make another.
+        try:
+            descriptor = os.open(self._path, os.O_RDONLY)
+        except OSError:
+            return b""
+        try:
+            return os.read(descriptor, _MARK_BYTES)
+        finally:
+            os.close(descriptor)

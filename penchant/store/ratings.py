@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from sqlalchemy import (
     BigInteger,
@@ -27,7 +28,7 @@ from penchant.arrays import Floats, Keys
 from penchant.dataset import History
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.sets import among, fetch, gather
+from penchant.store.sets import among, each_number, fetch, gather
 
 _ratings, _seen = tables.ratings.c, tables.seen.c
 _RATED, _SEEN, _DISMISSED = range(3)
@@ -40,10 +41,20 @@ _EVENTS = union_all(
     ).where(among(_seen.user_key, "users")),
 ).subquery()
 _HISTORIES = select(gather(*_EVENTS.c))
-# The planner takes a partial index only for a condition that is spelled out.
-_OF_NEW_ITEMS = select(gather(_ratings.item_key, _ratings.user_key, _ratings.rating)).where(
-    among(_ratings.item_key, "items"), _ratings.revision > literal_column("0")
+# More would hardly move a new item's average, and each write to the item has them all read again.
+RATINGS_A_NEW_ITEM = 200
+_ITEM = each_number("items")
+_FIRST_RATERS = (
+    select(_ratings.item_key, _ratings.user_key, _ratings.rating)
+    # The planner takes a partial index only for a condition that is spelled out.
+    .where(_ratings.item_key == _ITEM, _ratings.revision > literal_column("0"))
+    .order_by(_ratings.user_key)
+    .limit(RATINGS_A_NEW_ITEM)
+    .correlate_except(tables.ratings)
+    .subquery()
 )
+# Joining nothing to an item's rows makes them text in both dialects.
+_OF_NEW_ITEMS = select(gather(_ITEM, select(gather(*_FIRST_RATERS.c)).scalar_subquery().concat("")))
 # Up to this many items, a look-up under each user beats a scan of all the ratings.
 _FEW_ITEMS = 4
 
@@ -78,10 +89,12 @@ def histories(store: Store, users: Collection[int]) -> dict[int, History]:
 def ratings_of_items(store: Store, items: Collection[int]) -> tuple[Keys, Keys, Floats]:
     """Return the items, users and values of these items' ratings, ordered by item and then by user.
 
-    This serves items that are newer than a model. It leaves out the import that founded the table.
+    This serves items that are newer than a model. It leaves out the import that founded the table, and
+    takes at most RATINGS_A_NEW_ITEM of each item, by the earliest users.
     """
     with store.connect() as connection:
-        rows = _sorted_columns(fetch(connection, _OF_NEW_ITEMS, items=items), 3)
+        found = fetch(connection, _OF_NEW_ITEMS, items=items)
+    rows = _sorted_columns([row for _, text in found for row in orjson.loads(text or "[]")], 3)
     return rows[0].astype(np.int32), rows[1].astype(np.int32), rows[2].astype(np.float32)
 
 

@@ -23,6 +23,14 @@ def test_a_history_holds_ratings_seen_items_and_dismissals(store):
     assert [part.tolist() for part in ratings.ratings_of_items(store, [0, 3])] == [[0, 0], [0, 1], [1, 2]]
 
 
+def test_a_much_rated_new_item_is_read_only_in_part(store):
+    most = ratings.RATINGS_A_NEW_ITEM
+    write(store, *(Rating(str(user), "hit", 4) for user in range(most + 50)), Rating("220", "rare", 2))
+    items, users, values = ratings.ratings_of_items(store, [1, 0])
+    assert items.tolist() == [0] * most + [1]
+    assert (users.tolist(), values.tolist()) == ([*range(most), 220], [4] * most + [2])
+
+
 @pytest.mark.parametrize("read", [ratings.user_ratings, ratings.item_ratings])
 def test_pages_give_every_rating_once_and_newest_first(store, read):
     names = [str(n) for n in range(10)]

@@ -86,3 +86,17 @@ def test_calls_end_while_postgresql_is_away_and_work_when_it_returns():
                 assert not try_to_write()
             wait_for(try_to_write)
             assert feed.poll(store, known).state.revision > known.revision
+
+
+def test_the_mark_follows_every_write_even_after_its_file_is_deleted(tmp_path):
+    settings = Settings(data_dir=tmp_path)
+    with open_store(settings) as reader, open_store(settings) as writer:
+        marks = {reader.lock.mark()}
+        for deleted in (False, True, False):
+            if deleted:
+                (tmp_path / "penchant.db-lock").unlink()
+            with writer.change():
+                pass
+            marks.add(reader.lock.mark())
+        assert len(marks) == 4
+        assert reader.lock.mark() in marks

@@ -14,7 +14,7 @@ DATA = generate(100, 60, 1500).data
 
 
 def test_list_metrics_by_hand():
-    train = dataset([(0, 0, 5), (1, 0, 3), (1, 1, 3), (1, 2, 3), (1, 3, 3)], user_count=3)
+    train = dataset([(0, 0, 5), (1, 0, 1), (1, 1, 3), (1, 2, 3), (1, 3, 3)], user_count=3)
     task = ListTask.of(train, dataset([(0, 1, 4), (0, 2, 5), (0, 3, 3), (2, 1, 5)]), 100)
     metrics = task.metrics(task.lists(lambda user: [3, 2]))
     assert task.users.tolist() == [0]

@@ -41,7 +41,8 @@ def test_an_active_version_gains_nothing_from_ratings_that_it_has_memorised():
     old = DATA.take(~FRESH)
     overfitted = trained(old, preset="paper", penalty=0, draw=0, epochs=150, members=1)
     previous = Previous(overfitted.model, overfitted.record)
-    assert trained(old, previous=previous).objection is None
+    imported_again = replace(old, fresh=np.ones(len(old), bool))
+    assert trained(imported_again, previous=previous).objection is None
     assert trained(DATA, previous=previous).objection is None
 
 

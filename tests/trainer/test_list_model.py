@@ -68,4 +68,5 @@ def test_seen_events_make_links_and_dismissals_do_not():
 def test_a_like_starts_between_the_ratings_that_people_give():
     assert liked_from(DATA) == 3.5
     assert liked_from(dataset([(0, 0, 0), (0, 1, 1)], Scale(0, 1))) == 0.5
-    assert 3.5 < liked_from(dataset([(0, 0, 4), (0, 1, 5)])) < 4
+    assert liked_from(dataset([(0, 0, -1), (0, 1, 1)], Scale(-10, 10))) == 0
+    assert liked_from(dataset([(0, 0, 2), (0, 1, 2)])) < 2

@@ -45,6 +45,12 @@ def test_growth_drift_a_refusal_or_a_request_starts_a_new_search(active):
     assert run(DATA, Request(replace(QUICK, algorithm="elfm-degdo")), active)[1]
 
 
+def test_the_first_search_comes_as_soon_as_there_are_enough_ratings():
+    small, searched = run(DATA.take(np.arange(len(DATA)) < 1900), Request(QUICK))
+    assert not searched
+    assert run(DATA.take(np.arange(len(DATA)) < 2100), Request(), Previous(small.model, small.record))[1]
+
+
 def test_tuning_finds_the_rank_that_the_data_needs():
     random = np.random.default_rng(0)
     exact = 3 + 0.11 * random.standard_normal((300, 40)) @ random.standard_normal((40, 200))

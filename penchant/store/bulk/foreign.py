@@ -56,5 +56,5 @@ def _open(text: str) -> Engine:
     except (ImportError, ArgumentError) as error:
         raise PenchantError(
             f"The driver is missing ({error}). PostgreSQL needs pip install 'penchant[postgres]', "
-            "and MySQL or MariaDB pip install pymysql."
+            "and MySQL or MariaDB the `mysql` extra."
         ) from None
