@@ -55,6 +55,6 @@ def _open(text: str) -> Engine:
         return create_engine(url, poolclass=NullPool)
     except (ImportError, ArgumentError) as error:
         raise PenchantError(
-            f"The driver is missing ({error}). PostgreSQL needs pip install 'penchant[postgres]', "
+            f"The driver is missing ({error}). PostgreSQL needs the `postgres` extra, "
             "and MySQL or MariaDB the `mysql` extra."
         ) from None
