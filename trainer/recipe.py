@@ -79,6 +79,18 @@ class Size:
     ratings: int
     rows: int  # users and items that have ratings
 
+    def affordable_sweeps(self, rank: int) -> float:
+        """Return how many sweeps take about two seconds of one core.
+
+        It is estimated and never timed, so that a seed gives one model on any machine.
+        """
+        return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + 500 * self.rows))
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether even the least number of sweeps is several times what is affordable."""
+        return self.affordable_sweeps(30) < 20
+
 
 _PAPERS: dict[Algorithm, dict[str, object]] = {
     "dwbmf": {"members": 4, "rank": 45, "draw": 1, "epochs": 80, "step": 0.01, "penalty": 0.1},
@@ -111,12 +123,10 @@ def recipe_for(choice: Choice, size: Size, tuned: dict[str, object]) -> Recipe:
 
 
 def _effort(size: Size, rank: int, best: bool) -> dict[str, int]:
-    """Spend a fixed amount of work on small data, and a fixed number of sweeps on large data.
-
-    Work is estimated from the size and never timed, so that a seed gives one model on any machine.
-    """
-    sweep_seconds = math.ceil((rank + 2) / 16) ** 1.3 * (14 * size.ratings + 500 * size.rows) * 1e-9
-    affordable = 2.2 / sweep_seconds
+    """Spend a fixed amount of work on small data, and a fixed number of sweeps on large data."""
+    affordable = size.affordable_sweeps(rank)
+    if best and size.is_costly:
+        return {"members": 4, "sweeps": 48}
     if best:
         return {"members": 8, "sweeps": round(min(max(affordable * 2, 60), 150))}
     members = 4 if affordable > 240 else 2

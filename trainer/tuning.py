@@ -81,7 +81,8 @@ def tune(
 
     # Trials of the rating model make no lists, so the least of list models will do.
     links = workers.share(workers.submit(_links, validation, recipe().but(head=1, links=1)).result())
-    ladders = dict(_LONG_RATING_LADDERS if long or size.ratings > _LARGE else _RATING_LADDERS)
+    is_wide = size.ratings > _LARGE or (long and not size.is_costly)
+    ladders = dict(_LONG_RATING_LADDERS if is_wide else _RATING_LADDERS)
     # ELFM-DEGDO's members come in pairs.
     if choice.algorithm == "auto" and recipe().members % 2 == 0:
         ladders["algorithm"] = tuple(ALGORITHMS)
