@@ -1,6 +1,7 @@
 """Seconds and bytes at several sizes of generated ratings, with 50 ratings a user and 200 an item."""
 
 import argparse
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -67,6 +68,7 @@ def main():
     for millions in sizes:
         with tempfile.TemporaryDirectory() as folder:
             columns.append(measure_size(Path(folder), millions))
+        print(millions, columns[-1], file=sys.stderr)
     print_header("Millions of ratings", *(f"{millions:g}" for millions in sizes))
     for name in columns[0]:
         print_row(name, *(f"{one[name]:,.{int(one[name] < 100)}f}" if name in one else "" for one in columns))
