@@ -13,7 +13,7 @@ Preset: TypeAlias = Literal["default", "paper", "best"]
 
 
 class Recipe(BaseModel):
-    """The settings of one fit. docs/models.md says what each one does."""
+    """The settings of one fit. docs/training.md says what each one does."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
