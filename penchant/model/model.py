@@ -87,7 +87,7 @@ class Model:
 
     def profile(self, user: int) -> Profile:
         """Return a user as they were at training."""
-        row = user if 0 <= user < len(self.users.totals) else len(self.users.totals) - 1
+        row = self._row_of(user)
         return Profile(self.users, row, self.shelves.history(row))
 
     def fold_in(self, history: History) -> Profile:
@@ -101,7 +101,7 @@ class Model:
         if isinstance(user, Profile):
             side, row = user.side, user.row
         else:
-            side, row = self.users, user if 0 <= user < len(self.users.totals) else len(self.users.totals) - 1
+            side, row = self.users, self._row_of(user)
         return Prediction(*ensembles.estimate(self.ensemble, side, row, item, shifts, *self._bounds))
 
     def predict_many(self, users: Profile | Keys, items: Keys, shifts: Floats = NO_FLOATS) -> np.ndarray:
@@ -130,7 +130,7 @@ class Model:
     ) -> np.ndarray:
         """Return the scores that `recommend` gives to these items."""
         asked = (self.ensemble, self.links, profile.side, profile.row, profile.met, profile.history.values)
-        return scores_of(*asked, shifts, items, rank_by == "rating", 0)
+        return scores_of(*asked, shifts, items, rank_by == "rating")
 
     def similar(self, item: int) -> Ranked:
         """Return every neighbour that at least three people met together with the item, best first."""
@@ -157,6 +157,10 @@ class Model:
         items = np.arange(len(self.item_counts) + 1, dtype=np.int32)
         ratings = self.predict_many(np.full(len(items), -1, np.int32), items)[:, 0]
         return np.asarray(ratings[:-1] - ratings[-1], np.float32)
+
+    def _row_of(self, user: int) -> int:
+        """`ensemble.row_of`, without the cost of a call into numba."""
+        return user if 0 <= user < len(self.users.totals) else len(self.users.totals) - 1
 
     @property
     def _bounds(self) -> tuple[float, float]:

@@ -169,11 +169,10 @@ def scores_of(
     shifts: Floats,
     items: Keys,
     by_rating: bool,
-    min_support: int,
 ) -> np.ndarray:
     """Return the score that `best_items` gives to each of `items`."""
     scores = np.empty(len(items))
-    pull, touched = _spread(links, met[:0] if by_rating else met, values, min_support)
+    pull, touched = _spread(links, met[:0] if by_rating else met, values, 0)
     for n, item in enumerate(items):
         if by_rating:
             scores[n] = rating(ensemble, users, user, item, shifts)
