@@ -46,7 +46,7 @@ def throughput(server, key, paths, write_share=0.0, rate=None):
     headers = [f"-HAuthorization: Bearer {key}", "-HContent-Type: application/json"]
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
         print(script, file=file, flush=True)
-        command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", "-s", file.name, *headers, server.url]
+        command = ["wrk", "-t1", "--timeout", "10s", f"-c{CONNECTIONS}", f"-d{SECONDS}s", "-s", file.name, *headers, server.url]
         report = subprocess.check_output(command, text=True)
     if "Non-2xx" in report or "Socket errors" in report:
         raise SystemExit(report)

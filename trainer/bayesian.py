@@ -15,8 +15,9 @@ import numpy as np
 
 from penchant.arrays import Floats
 from penchant.model.vectors import aligned_zeros
+from trainer.kernels.hints import add_hints, sample_hints
 from trainer.kernels.random import RandomState, random_state
-from trainer.kernels.sampling import RowProblems, add_hints, sample_hints, squared_errors
+from trainer.kernels.rows import RowProblems
 from trainer.matrix import Grouped
 from trainer.member import PINNED, Factors, Member, fit_by_descent
 from trainer.recipe import Recipe
@@ -125,11 +126,11 @@ class _Side:
             self.means,
             self.precision,
             self.factors.free,
+            self.errors,
         )
         step(self.factors.rows, problems, np.sqrt(np.float32(noise) / scales), normals, random)
 
-    def draw_trust(self, other: "_Side", noise: float, random: np.random.Generator) -> None:
-        squared_errors(self.errors, self.factors.rows, self.ratings, other.factors.rows, other.trust)
+    def draw_trust(self, noise: float, random: np.random.Generator) -> None:
         evidence, surprise = self.patience + self.sizes, self.patience + self.errors / np.float32(noise)
         if self.scaled:
             residuals = np.subtract(self.factors.rows, self.means, out=self.residuals)
@@ -217,7 +218,7 @@ def fit_bayesian(
             for side, other in ((items, users), (users, items)):
                 side.draw_prior(other.ratings if recipe.hints else None, sweep == 0, random)
                 side.draw_rows(other, noise, step, normals, state)
-                side.draw_trust(other, noise, random)
+                side.draw_trust(noise, random)
             losses.append(float(users.errors @ users.trust) / len(sample))
             noise = max((losses[-1] * len(sample) + 0.7 * _PRIOR_ROWS) / (len(sample) + _PRIOR_ROWS), 0.01)
             if sweep >= int(_BURN_IN * recipe.sweeps):

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from penchant.arrays import Floats, Keys
+from penchant.arrays import Floats
 from trainer.bayesian import fit_bayesian
-from trainer.kernels.drawing import draw_counts, shuffled
+from trainer.kernels.drawing import draw_counts, one_of_each
 from trainer.kernels.random import random_state
 from trainer.kernels.sampling import sample_rows
 from trainer.member import Member, fit_plain
@@ -27,18 +27,13 @@ def covering_draw(sample: Sample, size: float, random: np.random.Generator) -> S
     """
     if size == 0:
         return sample
-    order = shuffled(sample.counts, random_state(random))
-    covering = np.concatenate([_one_of_each(sample.users, order), _one_of_each(sample.items, order)])
+    state = random_state(random)
+    sides = (sample.users, sample.user_keys), (sample.items, sample.item_keys)
+    covering = np.concatenate([one_of_each(rows, len(keys), state) for rows, keys in sides])
     rest = max(round(size * len(sample)) - len(covering), 0)
     counts = draw_counts(len(sample), rest, random)
     np.add.at(counts, covering, 1)
     return replace(sample, counts=counts)
-
-
-def _one_of_each(rows: Keys, order: Keys) -> Keys:
-    chosen = np.full(rows.max() + 1, -1, np.int32)
-    chosen[rows[order]] = order
-    return chosen[chosen >= 0]
 
 
 def fit_member(

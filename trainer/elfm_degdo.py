@@ -14,7 +14,8 @@ from penchant.arrays import Floats
 from trainer.bayesian import RowStep, fit_bayesian
 from trainer.kernels.evolution import Evolution, evolve_rows
 from trainer.kernels.random import random_state
-from trainer.kernels.sampling import RowProblems, sample_rows, squared_errors
+from trainer.kernels.rows import RowProblems
+from trainer.kernels.sampling import sample_rows
 from trainer.member import PINNED, Member, fit_plain, initial_factors, plain_member
 from trainer.recipe import Recipe
 from trainer.sample import Sample
@@ -59,21 +60,18 @@ def _fit_by_evolution(sample: Sample, recipe: Recipe, random: np.random.Generato
         own.rows[:] += np.float32(level) * own.free
         precision = np.diag(np.where(own.free > 0, recipe.row_penalty, PINNED).astype(np.float32))
         trust, scales = np.ones(len(other.rows), np.float32), np.ones(len(own.rows), np.float32)
+        means, errors = np.zeros_like(own.rows), np.empty_like(scales)
         sides.append(
-            (
-                own,
-                RowProblems(ratings, other.rows, trust, scales, np.zeros_like(own.rows), precision, own.free),
-            )
+            (own, RowProblems(ratings, other.rows, trust, scales, means, precision, own.free, errors))
         )
     step, normals, state = (
         _evolution_step(recipe),
         random.standard_normal(1 << 16, np.float32),
         random_state(random),
     )
-    errors, losses = np.empty(len(users.rows), np.float32), []
+    losses = []
     for _ in range(recipe.sweeps):
         for own, problems in sides:
             step(own.rows, problems, np.zeros_like(problems.scales), normals, state)
-        squared_errors(errors, users.rows, by_user, items.rows, sides[0][1].trust)
-        losses.append(float(errors.sum()) / len(sample))  # equation 12
+        losses.append(float(problems.errors.sum()) / len(sample))  # equation 12
     return plain_member(sample, users, items, losses, recipe.row_penalty, 0.0)

@@ -6,7 +6,10 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Offsets
 from penchant.model.shelves import offsets_of
-from penchant.model.vectors import kernel
+from penchant.model.vectors import LANES, inlined, kernel, peek, prefetch
+
+# A row is asked for this many ratings before it is needed.
+_AHEAD = 24
 
 
 class Grouped(NamedTuple):
@@ -16,7 +19,6 @@ class Grouped(NamedTuple):
     others: Keys
     values: Floats
     weights: Floats
-    longest: int
 
     @property
     def sizes(self) -> Offsets:
@@ -28,7 +30,16 @@ def group(keys: Keys, count: int, others: Keys, values: Floats, weights: Floats)
     offsets = offsets_of(keys, count)
     if not np.all(keys[:-1] <= keys[1:]):
         others, values, weights = _scatter(keys, offsets.copy(), others, values, weights)
-    return Grouped(offsets, others, values, weights, int(np.diff(offsets).max(initial=0)))
+    return Grouped(offsets, others, values, weights)
+
+
+@inlined
+def ask_ahead(rows: Floats, ratings: Grouped, n: int) -> None:
+    """Start to load the other side's row for a rating that comes soon after the n-th."""
+    width = rows.shape[1]
+    at = peek(ratings.others, min(n + _AHEAD, len(ratings.others) - 1)) * width
+    for lane in range(0, width, LANES):
+        prefetch(rows, at + lane)
 
 
 @kernel

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from penchant.dataset import Dataset
 from penchant.errors import PenchantError
 
 Algorithm: TypeAlias = Literal["dwbmf", "elfm-degdo"]
@@ -78,6 +80,12 @@ class Request:
 class Size:
     ratings: int
     rows: int  # users and items that have ratings
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Size":
+        return cls(
+            len(data), sum(int(np.count_nonzero(np.bincount(keys))) for keys in (data.users, data.items))
+        )
 
     def affordable_sweeps(self, rank: int) -> float:
         """Return how many sweeps take about two seconds of one core.

@@ -7,6 +7,7 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
 from penchant.dataset import Dataset
+from penchant.model.vectors import kernel
 from trainer.matrix import Grouped, group
 
 
@@ -56,9 +57,18 @@ class Sample:
     def row_counts(self) -> tuple[Floats, Floats]:
         """Return how many drawn ratings each user and each item has, over the mean count."""
         scale = 1 / self.counts.mean()
-        users = np.bincount(self.users, self.counts, len(self.user_keys)) * scale
-        items = np.bincount(self.items, self.counts, len(self.item_keys)) * scale
+        users = _sums(self.users, self.counts, len(self.user_keys)) * scale
+        items = _sums(self.items, self.counts, len(self.item_keys)) * scale
         return users.astype(np.float32), items.astype(np.float32)
+
+
+@kernel
+def _sums(rows: Keys, counts: Keys, size: int) -> np.ndarray:
+    """`np.bincount`, without its two copies of the input in double width."""
+    sums = np.zeros(size, np.int64)
+    for n in range(len(rows)):
+        sums[rows[n]] += counts[n]
+    return sums
 
 
 def _number(keys: Keys) -> tuple[Keys, Keys]:

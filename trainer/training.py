@@ -60,24 +60,19 @@ def train(
         raise PenchantError("There are no ratings to train on. Import or post some first.")
     data, progress = without_rated_seen(data), Progress(report_progress)
     choice = request.choice or (Choice(**previous.record["choice"]) if previous else Choice())
-    size = Size(len(data), sum(int(np.count_nonzero(np.bincount(keys))) for keys in (data.users, data.items)))
-    random, bayesian = np.random.default_rng(request.seed), recipe_for(choice, size, {}).bayesian
 
     tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
     if tuning is None:
         found = {}
         if choice.preset != "paper" and len(data) >= _LEAST_TO_TUNE and has_open_settings(choice):
-            validation = Problem.of(
-                data, random_part(len(data), min(len(data) // 8, 150_000), random), bayesian
-            )
             long = request.search or choice.preset == "best"
-            found = tune(validation, choice, size, request.seed, long, workers, progress)
+            found = tune(data, choice, request.seed, long, workers, progress)
         tuning = {"found": found, "ratings": len(data)}
-    recipe = recipe_for(choice, size, tuning["found"])
+    recipe = recipe_for(choice, Size.of(data), tuning["found"])
 
     random = np.random.default_rng([request.seed, 1])
     judged, fresh = _hold_out(data, previous is not None, random)
-    problem = Problem.of(data, judged | fresh, bayesian)
+    problem = Problem.of(data, judged | fresh, recipe.bayesian)
     checked, evaluation, model, members = _fit(problem, judged, recipe, request.seed, workers, progress)
     if not all(np.isfinite(part).all() for part in _numbers_of(model)):
         raise PenchantError(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from penchant.dataset import Dataset
+from penchant.dataset import Dataset, Pairs
 from penchant.model.links import Links
 from penchant.model.model import Model
 from trainer.calibration import calibrate
@@ -14,11 +14,14 @@ from trainer.list_model import fit_links
 from trainer.metrics import ListTask, clearly_above, errors_of
 from trainer.progress import Progress
 from trainer.recipe import Choice, Recipe, Size, recipe_for
+from trainer.splits import random_part
 from trainer.workers import Workers
 
 Tuned = dict[str, object]
 Ladders = dict[str, Sequence[object]]
 
+# The search runs a dozen fits or more, so of larger data it takes about this many ratings.
+MOST_RATINGS = 10_000_000
 # Past this many ratings, higher ranks are worth their cost even in a short search.
 _LARGE = 3_000_000
 _RATING_LADDERS: Ladders = {"rank": (0, 6, 14, 30), "hints": (False, True), "patience": (6, 20, 1000)}
@@ -45,10 +48,32 @@ def has_open_settings(choice: Choice) -> bool:
     )
 
 
-def tune(
+def tune(data: Dataset, choice: Choice, seed: int, long: bool, workers: Workers, progress: Progress) -> Tuned:
+    """Return the settings that did better than the preset's. The user's overrides are left alone."""
+    random = np.random.default_rng(seed)
+    part = _some_users(data, MOST_RATINGS / len(data), random) if len(data) > MOST_RATINGS else data
+    size = Size.of(part)
+    start = recipe_for(choice, size, {})
+    problem = Problem.of(part, random_part(len(part), min(len(part) // 8, 150_000), random), start.bayesian)
+    tuned = _search(problem, choice, size, seed, long, workers, progress)
+    if part is not data and isinstance(penalty := tuned.get("link_penalty"), float):
+        # Its start grows with the data, and the search says by what factor to leave that.
+        tuned["link_penalty"] = (
+            penalty / start.link_penalty * recipe_for(choice, Size.of(data), {}).link_penalty
+        )
+    return tuned
+
+
+def _some_users(data: Dataset, share: float, random: np.random.Generator) -> Dataset:
+    """Keep whole users, so that each has as much evidence as in all of the data."""
+    kept = random.random(data.user_count) < share
+    seen = kept[data.seen.users]
+    return replace(data.take(kept[data.users]), seen=Pairs(data.seen.users[seen], data.seen.items[seen]))
+
+
+def _search(
     problem: Problem, choice: Choice, size: Size, seed: int, long: bool, workers: Workers, progress: Progress
 ) -> Tuned:
-    """Return the settings that did better than the preset's. The user's overrides are left alone."""
     train, held_out = problem.part(whole=False), problem.data.take(problem.held_out)
     task = ListTask.of(train, held_out, 10_000 if long else 3000)
     validation = workers.share(_Validation(problem, train, held_out, task))

@@ -10,7 +10,7 @@ from penchant.arrays import Floats, Keys
 from penchant.model.vectors import LANES, inlined, load, peek, poke, splat, store
 
 # Ratings are taken this many at a time, so that their factor rows stay in the first-level cache.
-_CHUNK = 96
+CHUNK = 96
 
 
 @inlined
@@ -24,8 +24,8 @@ def add_ratings(
 ) -> None:
     """A += Σ w v v' and b += Σ w r v, where v starts at `row * stride + shift` in `factors`."""
     width = quadratic.shape[1]
-    for first in range(0, len(rows), _CHUNK):
-        last = min(first + _CHUNK, len(rows))
+    for first in range(0, len(rows), CHUNK):
+        last = min(first + CHUNK, len(rows))
         for column in range(0, width, LANES):
             pull = splat(0.0)
             for n in range(first, last):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from penchant.synthetic import generate
-from trainer.kernels.drawing import shuffled
+from trainer.kernels.drawing import one_of_each, shuffled
 from trainer.kernels.evolution import (
     Evolution,
     Parents,
@@ -12,8 +12,10 @@ from trainer.kernels.evolution import (
     hill_climb,
     trial_loss,
 )
+from trainer.kernels.hints import add_hints, sample_hints
 from trainer.kernels.random import random_state
-from trainer.kernels.sampling import RowProblems, add_hints, sample_hints, sample_rows, squared_errors
+from trainer.kernels.rows import RowProblems
+from trainer.kernels.sampling import sample_rows
 from trainer.kernels.sgd import descend
 from trainer.matrix import group
 
@@ -57,34 +59,52 @@ def test_a_shuffle_holds_each_index_by_its_count(random):
     assert abs(np.corrcoef(order, np.arange(len(order)))[0, 1]) < 0.05
 
 
-def copies_of_one_row(random, count):
-    """Return `count` equal problems, and the A and minimum of each."""
+def test_each_of_a_rows_places_is_as_likely_to_cover_it(random):
+    rows = np.tile(np.arange(0, 8000, 2, dtype=np.int32), 4)
+    chosen = one_of_each(rows, 8000, random_state(random))
+    assert np.array_equal(rows[chosen], rows[:4000])
+    np.testing.assert_allclose(np.bincount(chosen // 4000), 1000, rtol=0.1)
+
+
+def copies_of_one_row(random, count, size=50):
+    """Return `count` equal problems of `size` ratings, and the A and minimum of each."""
     others, trust, mean = (
-        normal(random, 50, WIDTH),
-        0.5 + random.random(50, np.float32),
+        normal(random, size, WIDTH),
+        0.5 + random.random(size, np.float32),
         normal(random, WIDTH),
     )
-    values, weights = normal(random, 50), 0.5 + random.random(50, np.float32)
-    keys, columns = (
-        np.repeat(np.arange(count, dtype=np.int32), 50),
-        np.tile(np.arange(50, dtype=np.int32), count),
-    )
+    values, weights = normal(random, size), 0.5 + random.random(size, np.float32)
+    # A rating that the draw has missed.
+    weights[1:2] = 0
+    keys, columns = np.indices((count, size), np.int32).reshape(2, -1)
     ratings = group(keys, count, columns, np.tile(values, count), np.tile(weights, count))
-    precision, ones = 3 * np.eye(WIDTH, dtype=np.float32), np.ones(WIDTH, np.float32)
-    problems = RowProblems(
-        ratings, others, trust, np.full(count, 2, np.float32), np.tile(mean, (count, 1)), precision, ones
-    )
+    skew = normal(random, WIDTH, WIDTH)
+    precision, ones = 2 * np.eye(WIDTH, dtype=np.float32) + skew @ skew.T / WIDTH, np.ones(WIDTH, np.float32)
+    scales, errors = np.full(count, 2, np.float32), np.empty(count, np.float32)
+    problems = RowProblems(ratings, others, trust, scales, np.tile(mean, (count, 1)), precision, ones, errors)
     a = precision + (others.T * 2 * weights * trust) @ others
     return problems, a, np.linalg.solve(a, precision @ mean + others.T @ (2 * weights * trust * values))
 
 
-def test_rows_are_drawn_from_their_posterior(random):
-    problems, a, minimum = copies_of_one_row(random, 4000)
-    rows = np.empty((4000, WIDTH), np.float32)
-    sample_rows(rows, problems, np.full(4000, 0.5, np.float32), normal(random, 1 << 18), random_state(random))
-    whitened = (rows - minimum) @ np.linalg.cholesky(a) / 0.5
+def drawn_rows(random, problems):
+    rows, heats = np.empty_like(problems.means), np.full_like(problems.scales, 0.5)
+    sample_rows(rows, problems, heats, normal(random, 1 << 18), random_state(random))
+    return rows
+
+
+@pytest.mark.parametrize("size", [0, 1, 5, 14, 15, 50, 200])
+def test_rows_are_drawn_from_their_posterior(random, size):
+    problems, a, minimum = copies_of_one_row(random, 4000, size)
+    whitened = (drawn_rows(random, problems) - minimum) @ np.linalg.cholesky(a) / 0.5
     np.testing.assert_allclose(whitened.mean(axis=0), 0, atol=0.07)
     np.testing.assert_allclose(np.cov(whitened.T), np.eye(WIDTH), atol=0.1)
+
+
+@pytest.mark.parametrize("size", [5, 50])
+def test_a_constant_column_stays_at_its_mean(random, size):
+    problems, _, _ = copies_of_one_row(random, 10, size)
+    problems.free[1] = 0
+    assert np.array_equal(drawn_rows(random, problems)[:, 1], problems.means[:, 1])
 
 
 def test_hints_without_noise_settle_on_the_ridge_regression(random):
@@ -115,12 +135,14 @@ def test_hints_without_noise_settle_on_the_ridge_regression(random):
     np.testing.assert_allclose(residuals, rows, atol=1e-3)
 
 
-def test_squared_errors_are_weighted(random):
-    problems, _, _ = copies_of_one_row(random, 3)
-    ratings, rows, errors = problems.ratings, normal(random, 3, WIDTH), np.empty(3, np.float32)
-    squared_errors(errors, rows, ratings, problems.others, problems.trust)
-    expected = (ratings.values[:50] - rows @ problems.others.T) ** 2 @ (ratings.weights[:50] * problems.trust)
-    np.testing.assert_allclose(errors, expected, rtol=1e-4)
+@pytest.mark.parametrize("size", [5, 50])
+def test_the_drawn_rows_errors_are_weighted(random, size):
+    problems, _, _ = copies_of_one_row(random, 3, size)
+    ratings, rows = problems.ratings, drawn_rows(random, problems)
+    squares = (ratings.values[:size] - rows @ problems.others.T) ** 2
+    np.testing.assert_allclose(
+        problems.errors, squares @ (ratings.weights[:size] * problems.trust), rtol=1e-3
+    )
 
 
 def test_a_trial_is_equation_9(random):

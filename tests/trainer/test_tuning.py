@@ -5,7 +5,8 @@ import pytest
 
 from penchant.synthetic import generate
 from tests.support.models import dataset, rmse, split, trained
-from trainer.recipe import Choice, Request
+from trainer import tuning
+from trainer.recipe import Choice, Request, recipe_for
 from trainer.training import Previous, train
 from trainer.workers import open_workers
 
@@ -59,6 +60,22 @@ def test_tuning_finds_the_rank_that_the_data_needs():
     result, _ = run(train, Request(Choice("dwbmf", overrides=QUICK.overrides | fixed), search=True))
     assert result.record["settings"]["rank"] >= 46
     assert rmse(result.model, test) < 0.5 * rmse(trained(train, rank=30).model, test)
+
+
+def test_of_large_data_the_search_takes_whole_users_and_scales_the_penalty(monkeypatch):
+    def search(problem, choice, size, *_):
+        searched.append(problem.data)
+        return {"link_penalty": 2.5 * recipe_for(choice, size, {}).link_penalty}
+
+    searched = []
+    monkeypatch.setattr(tuning, "MOST_RATINGS", 1500)
+    monkeypatch.setattr(tuning, "_search", search)
+    result, _ = run(DATA, Request(QUICK))
+    kept, counts = (np.bincount(data.users, minlength=200) for data in (*searched, DATA))
+    assert 1000 < kept.sum() < 2000
+    assert np.array_equal(kept[kept > 0], counts[kept > 0])
+    assert result.record["ratings"] == len(DATA)
+    assert result.record["settings"]["link_penalty"] == pytest.approx(2.5 * 0.6 * len(DATA) ** 0.5)
 
 
 def test_an_override_is_not_tuned():

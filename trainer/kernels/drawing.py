@@ -23,6 +23,17 @@ def shuffled(counts: Keys, random: RandomState) -> Keys:
     return order
 
 
+@kernel
+def one_of_each(rows: Keys, count: int, random: RandomState) -> Keys:
+    """Return, for each of `count` rows that occurs, one of its places in `rows`. All are equally likely."""
+    chosen, met = np.empty(count, np.int32), np.zeros(count, np.int32)
+    for n in range(len(rows)):
+        met[rows[n]] += 1
+        if below(random, met[rows[n]]) == 0:
+            chosen[rows[n]] = n
+    return chosen[met > 0]
+
+
 def draw_counts(size: int, draws: int, random: np.random.Generator) -> Keys:
     """Return how often each of `size` indices comes up in `draws` draws with replacement."""
     starts = np.arange(0, size, _STRETCH)

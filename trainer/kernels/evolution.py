@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import whiten
+from penchant.model.quadratic import CHUNK, whiten
 from penchant.model.vectors import LANES, copy, dot, inlined, kernel, load, splat, store, total
 from trainer.kernels.random import RandomState, below, uniform
-from trainer.kernels.sampling import RowProblems, place_row, pose_row
+from trainer.kernels.rows import RowProblems, measure_row, place_row, pose_row
 
 _LEAST_F, _MOST_F = 0.1, 1.0
 _REDRAW, _GOLDEN_SECTION, _HILL_CLIMB = 0.1, 0.03, 0.07  # τ1, τ2 and τ3 of equation 11
@@ -133,10 +133,7 @@ def evolve_rows(
 ) -> None:
     """Replace each row by the best of a population around it, plus noise as in `sample_rows`."""
     width, free = factors.shape[1], problems.free
-    quadratic, weights = (
-        np.empty((width + 1, width), np.float32),
-        np.empty(problems.ratings.longest, np.float32),
-    )
+    quadratic, weights = np.empty((width + 1, width), np.float32), np.empty(CHUNK, np.float32)
     population, optimum = np.empty((evolution.population, width), np.float32), np.empty(width, np.float32)
     for row in range(len(factors)):
         pose_row(quadratic, weights, problems, row)
@@ -155,3 +152,4 @@ def evolve_rows(
         best = evolve(population, optimum, evolution.generations, random)
         copy(factors, row * width, population, best * width, width)
         place_row(quadratic, factors, problems, row, heats[row], normals, random)
+        measure_row(factors, problems, row)

@@ -1,134 +1,123 @@
-"""Gibbs steps: draw each row, and each hint, from its distribution given all the others."""
-
-from typing import NamedTuple
+"""The Gibbs step for rows: draw each from its distribution given the other side."""
 
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import add_ratings, set_prior, unwhiten, whiten
-from penchant.model.vectors import LANES, add_scaled, dot, inlined, kernel, load, peek, splat, store
+from penchant.model.quadratic import CHUNK, whiten
+from penchant.model.vectors import (
+    LANES,
+    add_scaled,
+    aligned_zeros,
+    clear,
+    copy,
+    dot,
+    inlined,
+    kernel,
+    load,
+    peek,
+    poke,
+    splat,
+    store,
+)
 from trainer.kernels.random import RandomState, below
-from trainer.matrix import Grouped
+from trainer.kernels.rows import RowProblems, measure_row, place_row, pose_row, weight_of
+from trainer.matrix import ask_ahead
+
+# Up to this many ratings for each column, updates are quicker than factoring the row's quadratic.
+_FEW = 0.44
 
 
-class RowProblems(NamedTuple):
-    """One side's rows, each with the loss Σ w (r - x·other)² + (x - mean)' precision (x - mean).
-
-    A rating's w is its count in the sample, times the trust in the other row, times the row's own scale.
-    """
-
-    ratings: Grouped
-    others: Floats
-    trust: Floats
-    scales: Floats
-    means: Floats
-    precision: Floats
-    free: Floats  # 1 in the columns that are learned, 0 in those that stay at the mean
-
-
-@inlined
-def pose_row(quadratic: Floats, weights: Floats, problems: RowProblems, row: int) -> None:
-    """Write a row's quadratic. `weights` is scratch space."""
-    ratings, others, trust, scales, means, precision, _ = problems
-    first, last, width = ratings.offsets[row], ratings.offsets[row + 1], others.shape[1]
-    for n in range(first, last):
-        weights[n - first] = scales[row] * peek(ratings.weights, n) * peek(trust, peek(ratings.others, n))
-    set_prior(quadratic, precision, 0, means, row * width)
-    add_ratings(quadratic, others, ratings.others[first:last], ratings.values[first:last], weights, width, 0)
-
-
-@inlined
-def place_row(
-    quadratic: Floats,
-    factors: Floats,
-    problems: RowProblems,
-    row: int,
-    heat: float,
-    normals: Floats,
-    random: RandomState,
-) -> None:
-    """Turn the whitened point in a row into factors, with noise from a random stretch of `normals`."""
-    width = factors.shape[1]
-    add_scaled(factors, row * width, heat, normals, below(random, len(normals) - width), width)
-    unwhiten(quadratic, factors, row * width)
-    for lane in range(0, width, LANES):
-        mean = load(problems.means, row * width + lane)
-        store(
-            factors,
-            row * width + lane,
-            mean + load(problems.free, lane) * (load(factors, row * width + lane) - mean),
-        )
-
-
-@kernel
 def sample_rows(
     factors: Floats, problems: RowProblems, heats: Floats, normals: Floats, random: RandomState
 ) -> None:
     """Draw each row from N(A⁻¹b, heat² A⁻¹)."""
     width = factors.shape[1]
-    quadratic, weights = (
-        np.empty((width + 1, width), np.float32),
-        np.empty(problems.ratings.longest, np.float32),
+    _sample_rows(
+        factors, problems, _prior_root(problems), aligned_zeros(width + 1, width), heats, normals, random
     )
-    for row in range(len(factors)):
-        pose_row(quadratic, weights, problems, row)
-        whiten(quadratic, factors, row * width)
-        place_row(quadratic, factors, problems, row, heats[row], normals, random)
 
 
-@inlined
-def squared_errors(errors: Floats, factors: Floats, ratings: Grouped, others: Floats, trust: Floats) -> None:
-    """Write each row's sum of squared errors, weighted by count and by the other row's trust."""
-    width = factors.shape[1]
-    for row in range(len(factors)):
-        loss = np.float32(0)
-        for n in range(ratings.offsets[row], ratings.offsets[row + 1]):
-            other = peek(ratings.others, n)
-            error = peek(ratings.values, n) - dot(factors, row * width, others, other * width, width)
-            loss += peek(ratings.weights, n) * peek(trust, other) * error * error
-        errors[row] = loss
-
-
-@inlined
-def sample_hints(
-    hints: Floats,
-    residuals: Floats,
-    raters: Grouped,
-    shares: Floats,
-    trust: Floats,
-    penalty: float,
-    noise: Floats,
+@kernel
+def _sample_rows(
+    factors: Floats,
+    problems: RowProblems,
+    root: Floats,
+    scratch: Floats,
+    heats: Floats,
+    normals: Floats,
     random: RandomState,
 ) -> None:
-    """Redraw each hint y in the regression row = Σ share y + residual, and keep the residuals in step.
+    width, offsets, weights = factors.shape[1], problems.ratings.offsets, np.empty(CHUNK, np.float32)
+    for row in range(len(factors)):
+        if offsets[row + 1] - offsets[row] <= _FEW * width:
+            _draw_by_updates(scratch, factors, problems, root, row, heats[row], normals, random)
+        else:
+            pose_row(scratch, weights, problems, row)
+            whiten(scratch, factors, row * width)
+            place_row(scratch, factors, problems, row, heats[row], normals, random)
+        measure_row(factors, problems, row)
 
-    With s a rater's share and t their trust, y has mean Σ t s (residual + s y) / p, where
-    p = penalty + Σ t s², and scatters as a row of `noise` over √p.
-    """
-    width = hints.shape[1]
-    for hint in range(len(hints)):
-        first, last = raters.offsets[hint], raters.offsets[hint + 1]
-        noise_at = below(random, len(noise)) * width
-        for lane in range(0, width, LANES):
-            pull, precision = splat(0.0), np.float32(penalty)
-            for n in range(first, last):
-                row = peek(raters.others, n)
-                weight = peek(trust, row) * peek(shares, row)
-                pull += splat(weight) * load(residuals, row * width + lane)
-                precision += weight * peek(shares, row)
-            old = load(hints, hint * width + lane)
-            step = splat(1 / precision) * (pull - splat(penalty) * old)
-            step += splat(1 / np.sqrt(precision)) * load(noise, noise_at + lane)
-            store(hints, hint * width + lane, old + step)
-            for n in range(first, last):
-                at = peek(raters.others, n) * width + lane
-                store(residuals, at, load(residuals, at) - splat(peek(shares, peek(raters.others, n))) * step)
+
+def _prior_root(problems: RowProblems) -> Floats:
+    """Return the symmetric square root of the precision's inverse, with zeros for the constant columns."""
+    free, root = np.ix_(problems.free > 0, problems.free > 0), aligned_zeros(*problems.precision.shape)
+    values, vectors = np.linalg.eigh(problems.precision[free].astype(np.float64))
+    root[free] = (vectors / np.sqrt(values)) @ vectors.T
+    return root
 
 
 @inlined
-def add_hints(means: Floats, ratings: Grouped, shares: Floats, hints: Floats) -> None:
-    """Add to each row its share of the hint of every other row that it has a rating with."""
-    width = means.shape[1]
-    for row in range(len(means)):
-        for n in range(ratings.offsets[row], ratings.offsets[row + 1]):
-            add_scaled(means, row * width, shares[row], hints, peek(ratings.others, n) * width, width)
+def _add_product(target: Floats, target_at: int, root: Floats, source: Floats, at: int) -> None:
+    """target += root @ source"""
+    width = len(root)
+    for lane in range(0, width, LANES):
+        a, b, c, d = load(target, target_at + lane), splat(0.0), splat(0.0), splat(0.0)
+        for line in range(0, width, 4):
+            a += splat(peek(source, at + line)) * load(root, line * width + lane)
+            b += splat(peek(source, at + line + 1)) * load(root, (line + 1) * width + lane)
+            c += splat(peek(source, at + line + 2)) * load(root, (line + 2) * width + lane)
+            d += splat(peek(source, at + line + 3)) * load(root, (line + 3) * width + lane)
+        store(target, target_at + lane, (a + b) + (c + d))
+
+
+@inlined
+def _draw_by_updates(
+    scratch: Floats,
+    factors: Floats,
+    problems: RowProblems,
+    root: Floats,
+    row: int,
+    heat: float,
+    normals: Floats,
+    random: RandomState,
+) -> None:
+    """Draw a row from its prior, and correct it by one noisy rating after another, as a Kalman filter does.
+
+    With x = mean + root y, the prior of y is white, and a rating measures y along u = root other.
+    Its gain is what the earlier ratings leave of u. The time grows with the square of the ratings.
+    """
+    ratings, others, width = problems.ratings, problems.others, factors.shape[1]
+    first, at = ratings.offsets[row], below(random, len(normals) - 2 * width)
+    y, u, inverses, gains = 0, width, 2 * width, 3 * width
+    clear(scratch, y, width)
+    add_scaled(scratch, y, heat, normals, at, width)
+    for n in range(ratings.offsets[row + 1] - first):
+        ask_ahead(others, ratings, first + n)
+        other, gain = peek(ratings.others, first + n) * width, gains + n * width
+        weight = problems.scales[row] * weight_of(problems, first + n)
+        clear(scratch, u, width)
+        _add_product(scratch, u, root, others, other)
+        copy(scratch, gain, scratch, u, width)
+        for earlier in range(n):
+            share = peek(scratch, inverses + earlier) * dot(
+                scratch, gains + earlier * width, scratch, u, width
+            )
+            add_scaled(scratch, gain, -share, scratch, gains + earlier * width, width)
+        miss = peek(ratings.values, first + n) - dot(problems.means, row * width, others, other, width)
+        miss -= dot(scratch, y, scratch, u, width)
+        noise = np.sqrt(weight) * heat * peek(normals, at + width + n)
+        inverse = np.float32(1) / (np.float32(1) + weight * dot(scratch, gain, scratch, u, width))
+        poke(scratch, inverses + n, weight * inverse)
+        add_scaled(scratch, y, (weight * miss + noise) * inverse, scratch, gain, width)
+    copy(factors, row * width, problems.means, row * width, width)
+    _add_product(factors, row * width, root, scratch, y)
