@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats, Keys
-from penchant.model.vectors import dot, inlined, kernel
+from penchant.model.vectors import LANES, dot, inlined, kernel, prefetch
 
 
 class Side(NamedTuple):
@@ -40,6 +40,16 @@ class Ensemble(NamedTuple):
 def row_of(side: Side, key: int) -> int:
     blank = len(side.totals) - 1
     return key if 0 <= key < blank else blank
+
+
+@inlined
+def ask_for_row(side: Side, row: int) -> None:
+    """Start to load what a prediction reads."""
+    _, members, width = side.factors.shape
+    for at in range(row * members * width, (row + 1) * members * width, LANES):
+        prefetch(side.factors, at)
+    prefetch(side.counts, row * members)
+    prefetch(side.totals, row)
 
 
 @inlined

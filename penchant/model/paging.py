@@ -29,7 +29,7 @@ def fill_page(find: Callable[[int], Ranked], query: Query, items: Side | None) -
     return Ranked(ranked.items[chosen], ranked.scores[chosen])
 
 
-def _one_per_group(ranked: Ranked, groups: Keys | None) -> Ranked:
+def _one_per_group(ranked: Ranked, groups: np.ndarray | None) -> Ranked:
     if groups is None:
         return ranked
     labels = groups[ranked.items]

@@ -18,7 +18,7 @@ class Query:
     allowed: Mask
     offset: int = 0
     # By item key; negative for none. When given, a list holds only the best item of each group.
-    groups: Keys | None = None
+    groups: np.ndarray | None = None
     include_rated: bool = False
     rank_by: RankBy = "relevance"
     diversity: float = 0.0

@@ -6,11 +6,11 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
 from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, Boxes, rating_bound
-from penchant.model.ensemble import Ensemble, Side, deviation, rating, row_of
+from penchant.model.ensemble import Ensemble, Side, ask_for_row, deviation, rating, row_of
 from penchant.model.heap import offer, reset, settle
 from penchant.model.links import Links, links_from, strength
 from penchant.model.shelves import Shelves
-from penchant.model.vectors import clear, inlined, kernel, peek, poke
+from penchant.model.vectors import LANES, clear, inlined, kernel, peek, poke, prefetch
 
 # The chance of meeting an item that is newer than the model.
 UNMET = 1e-12
@@ -18,6 +18,10 @@ UNMET = 1e-12
 _LEAST_CHANCE = 1e-9
 # Most links lead into these first blocks, which are cleared without asking.
 _NEAR_BLOCKS = 128
+# Once the mask has refused this many more places than `_RARE` for each that it let pass, it is a sparse one.
+_REFUSALS, _RARE = 4096, 32
+# By rating, an item's row is asked for this many places before it is needed.
+_AHEAD = 12
 
 
 @inlined
@@ -42,6 +46,29 @@ def _any_reaches(pull: Floats, first: int, least: float) -> bool:
 
 
 @kernel
+def _blocks_with_any(links: Links, allowed: Mask, blocks: int) -> Mask:
+    """Return, for each block of places, whether it has an allowed item."""
+    found, flags = np.zeros(blocks, np.bool_), allowed.view(np.uint8)
+    for first in range(0, len(allowed), 4 * BLOCK):
+        last, some = min(first + 4 * BLOCK, len(allowed)), np.uint8(0)
+        for item in range(first, last):
+            some = max(some, peek(flags, item))
+        for item in range(first, last if some else first):
+            if allowed[item]:
+                found[(links.places[item] if item < len(links.order) else item) >> SHIFT] = True
+    return found
+
+
+@inlined
+def _ask_for_links(links: Links, met: Keys, n: int) -> None:
+    """Start to load the links of an item that comes soon after the n-th."""
+    first, last = links_from(links, met[min(n + 2, len(met) - 1)])
+    for link in range(first, last, LANES):
+        prefetch(links.targets, link)
+        prefetch(links.weights, link)
+
+
+@kernel
 def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[Floats, Mask]:
     """Return the history's pull on each place, and the blocks for which it has been written."""
     blocks = (len(links.order) >> SHIFT) + 1
@@ -51,9 +78,10 @@ def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[
     for block in range(near):
         touched[block] = True
     for n in range(len(met)):
+        _ask_for_links(links, met, n)
         first, last = links_from(links, met[n])
         scale, farthest = np.float32(strength(links, values, n)), np.int32(0)
-        for link in range(first, last):
+        for link in range(first, last if near < blocks else first):
             farthest = max(farthest, peek(links.targets, link))
         if farthest >> SHIFT >= near:
             for link in range(first, last):
@@ -99,24 +127,37 @@ def best_items(
     reset(scores, items)
     pull, touched = _spread(links, met[:0] if by_rating else met, values, min_support)
     known, end = len(links.order), max(len(links.order), len(allowed))
+    stocked, doubt, needs_links = np.ones((end >> SHIFT) + 1, np.bool_), 0, False
     for first in range(0, end, BLOCK):
         linked = first < known and touched[first >> SHIFT]
+        if not stocked[first >> SHIFT] or (needs_links and not linked):
+            continue
         if by_rating:
             wanted = rating_bound(ensemble, boxes, users, user, first >> SHIFT) >= scores[0]
         else:
             lack = scores[0] * (1 - ROUNDING) - (links.base[first] if first < known else UNMET)
-            wanted = lack <= 0 or (linked and _any_reaches(pull, first, lack))
+            # The base only falls from here on, and the score to beat only rises.
+            needs_links = lack > 0
+            wanted = not needs_links or (linked and _any_reaches(pull, first, lack))
         if not wanted:
             continue
+        if doubt > _REFUSALS:
+            stocked, doubt = _blocks_with_any(links, allowed, len(stocked)), -end
         for place in range(first, min(first + BLOCK, end)):
             item, meet = place, UNMET
+            if by_rating and place + _AHEAD < known:
+                ask_for_row(ensemble.items, peek(links.order, place + _AHEAD))
             if place < known:
                 item, meet = peek(links.order, place), peek(links.base, place)
                 if linked:
                     meet += max(peek(pull, place), 0.0)
             if not by_rating and meet < scores[0]:
                 continue
-            if item >= len(allowed) or not allowed[item] or _is_barred(barred, item):
+            if item >= len(allowed) or not allowed[item]:
+                doubt += 1
+                continue
+            doubt -= _RARE
+            if _is_barred(barred, item):
                 continue
             if by_rating:
                 score = rating(ensemble, users, user, item, shifts)

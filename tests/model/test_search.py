@@ -86,14 +86,21 @@ def test_lists_for_many_are_the_lists_for_each(planted, rank_by):
         np.testing.assert_allclose(scores[items >= 0], expected.scores, rtol=1e-6)
 
 
-def test_the_search_is_exact_far_into_a_long_tail():
-    data = generate(2000, 40_000, 60_000).data
-    model, items = trained(data, head=100, sweeps=3, rank=2).model, np.arange(40_000, dtype=np.int32)
-    rare = model.item_counts <= 2
-    for profile in map(model.profile, range(30)):
-        scores = np.where(rare, model.score(profile, items), -1)
-        found = model.recommend(profile, Query(20, rare, include_rated=True))
-        assert found.items.tolist() == np.argsort(-scores, kind="stable")[:20].tolist()
+@pytest.fixture(scope="module")
+def long_tailed():
+    return trained(generate(2000, 40_000, 60_000).data, head=100, sweeps=3, rank=2).model
+
+
+@pytest.mark.parametrize("rank_by", ["relevance", "rating"])
+@pytest.mark.parametrize("share", [0.0003, 0.01, 1])
+def test_the_search_is_exact_far_into_a_long_tail(long_tailed, share, rank_by):
+    model, items = long_tailed, np.arange(41_000, dtype=np.int32)
+    allowed = (np.pad(model.item_counts, (0, 1000)) <= 2) & (np.random.default_rng(0).random(41_000) < share)
+    allowed[-1] = True
+    for profile in map(model.profile, range(15)):
+        order = np.argsort(-model.score(profile, items, rank_by), kind="stable")
+        found = model.recommend(profile, Query(20, allowed, include_rated=True, rank_by=rank_by))
+        assert found.items.tolist() == order[allowed[order]][:20].tolist()
 
 
 def test_an_item_both_seen_and_rated_counts_once(model):
