@@ -1,5 +1,6 @@
 """The entry point. Each module adds its commands, and imports what is heavy only when one runs."""
 
+import gc
 import sys
 
 import typer
@@ -21,7 +22,12 @@ for module in (serve, importing, export, train, evaluate, operate):
 
 
 def main() -> None:
+    # Imports and bulk work make many objects and few cycles. The default is 700.
+    gc.set_threshold(100_000)
     try:
         app()
     except PenchantError as error:
         sys.exit(f"Error: {error}")
+    finally:
+        # Python's last collections would walk all that the libraries have loaded.
+        gc.freeze()

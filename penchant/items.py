@@ -1,6 +1,5 @@
 """An entry of the catalogue, and its limits."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
 MAX_TITLE_LENGTH = 1000
@@ -11,14 +10,13 @@ MAX_ATTRIBUTE_LENGTH = 10_000
 
 class Item(NamedTuple):
     key: int
-    id: str | None  # None once the item is erased
+    id: str
     title: str | None
     categories: list[str]
     group: str | None
     hidden: bool
     attributes: dict[str, Any]
     added_at: int
-    erased_hash: str | None = None  # what `roster.hash_id` makes of the erased id
 
 
 class Fields(TypedDict, total=False):
@@ -30,8 +28,7 @@ class Fields(TypedDict, total=False):
     added_at: int
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(NamedTuple):
     """New values for an item, which is created if need be.
 
     Fields that are not given stay as they are, and so do attributes; an attribute of None is removed. With
@@ -45,6 +42,15 @@ class Edit:
     def apply(self, item: Item) -> Item:
         if self.replace:
             item = item._replace(title=None, categories=[], group=None, attributes={})
-        merged = item.attributes | self.fields.get("attributes", {})
-        attributes = {name: value for name, value in merged.items() if value is not None}
-        return item._replace(**self.fields)._replace(attributes=attributes)
+        fields = self.fields
+        merged = item.attributes | fields.get("attributes", {})
+        return Item(
+            item.key,
+            item.id,
+            fields.get("title", item.title),
+            fields.get("categories", item.categories),
+            fields.get("group", item.group),
+            fields.get("hidden", item.hidden),
+            {name: value for name, value in merged.items() if value is not None},
+            fields.get("added_at", item.added_at),
+        )

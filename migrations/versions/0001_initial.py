@@ -36,7 +36,11 @@ def upgrade() -> None:
         sa.Column("rated_at", sa.BigInteger),
         _required("revision", sa.BigInteger),
     )
-    _create_partial_index("penchant_ratings", "by_item", "item_key", "revision > 0")
+    op.create_index(
+        "penchant_ratings_by_item",
+        "penchant_ratings",
+        ["item_key", sa.text("coalesce(rated_at, 0)"), "user_key"],
+    )
     _create_pairs("penchant_deletions", _required("deleted_at", sa.BigInteger))
     _create_pairs(
         "penchant_seen",
@@ -44,6 +48,8 @@ def upgrade() -> None:
         _required("revision", sa.BigInteger),
         _flag("dismissed"),
     )
+    for name in ("penchant_deletions", "penchant_seen"):
+        op.create_index(f"{name}_by_item", name, ["item_key"])
     op.create_table(
         "penchant_versions",
         _key("number"),
@@ -92,16 +98,12 @@ def _create_roster(name: str, *more: sa.Column[Any]) -> None:
     )
     op.create_index(f"{name}_by_id", name, ["id"], unique=True)
     op.create_index(f"{name}_by_revision", name, ["revision"])
-    _create_partial_index(name, "by_hash", "erased_hash", "erased_hash IS NOT NULL")
+    erased = sa.text("erased_hash IS NOT NULL")
+    op.create_index(f"{name}_by_hash", name, ["erased_hash"], sqlite_where=erased, postgresql_where=erased)
 
 
 def _create_pairs(name: str, *more: sa.Column[Any]) -> None:
     op.create_table(name, _key("user_key"), _key("item_key"), *more, sqlite_with_rowid=False)
-
-
-def _create_partial_index(table: str, suffix: str, column: str, condition: str) -> None:
-    where = sa.text(condition)
-    op.create_index(f"{table}_{suffix}", table, [column], sqlite_where=where, postgresql_where=where)
 
 
 def _key(name: str) -> sa.Column[int]:

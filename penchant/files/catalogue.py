@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -53,7 +54,7 @@ def check_items(space: Workspace, table: Table, reading: Reading) -> str:
                     THEN 'hidden is ' || {cells.shown("hidden")} || ', not true or false' END)
         FROM (SELECT *, {read_time(space, "entries", reading)} AS moment FROM entries)"""
 
-    def checked() -> Iterator[dict[str, Any]]:
+    def checked() -> Iterator[tuple[int, str, str, str | None]]:
         for line, id, texts, hidden, added_at, problem in space.stream(rows):
             fields: Fields = {}
             try:
@@ -64,7 +65,7 @@ def check_items(space: Workspace, table: Table, reading: Reading) -> str:
                 fields["hidden"] = hidden
             if added_at is not None:
                 fields["added_at"] = added_at
-            yield {"line": line, "id": id, "fields": orjson.dumps(fields).decode(), "problem": problem}
+            yield line, id, orjson.dumps(fields).decode(), problem
 
     types = {"line": "BIGINT", "id": "VARCHAR", "fields": "VARCHAR", "problem": "VARCHAR"}
     space.run(f"CREATE TABLE checked AS {space.spool(checked(), types)}")
@@ -75,7 +76,8 @@ def keep_last(space: Workspace) -> tuple[Iterator[Edit], int]:
     """Return each item's last row as an edit, and how many repeats gave way."""
     good = "checked WHERE problem IS NULL"
     (repeats,) = space.one(f"SELECT count(*) - count(DISTINCT id) FROM {good}")
-    rows = space.stream(f"SELECT id, arg_max(fields, line) FROM {good} GROUP BY id ORDER BY min(line)")
+    last = f"SELECT id, arg_max(fields, line) FROM {good} GROUP BY id ORDER BY min(line)"
+    rows = space.stream(last if repeats else f"SELECT id, fields FROM {good} ORDER BY line")
     return (Edit(id, orjson.loads(fields)) for id, fields in rows), repeats
 
 
@@ -113,6 +115,7 @@ def _fields(texts: Sequence[str | None], extra: Sequence[str], separator: str) -
     return fields
 
 
+@lru_cache(1024)
 def _categories(text: str, separator: str) -> list[str]:
     if text.startswith("["):
         names = _json("the categories", text)
@@ -125,6 +128,7 @@ def _categories(text: str, separator: str) -> list[str]:
     return list(dict.fromkeys(_name("a category", name) for name in names))
 
 
+@lru_cache(1024)
 def _attribute(text: str) -> object:
     if _PLAIN_NUMBER.fullmatch(text):
         return orjson.loads(text.replace(",", "."))

@@ -15,7 +15,15 @@ _DATES_IN_WORDS = [
     for month in ("%b", "%B")
     for date in ("%d %b %y", "%d %b %Y", "%b %d %Y", "%d-%b-%y", "%d-%b-%Y", "%a %d %b %Y", "%A %b %d %Y")
 ]
-_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
+# Each clock, and how a text that has it ends. Trying a format that fails costs as much as one that fits.
+_CLOCKS = {
+    " %I:%M:%S %p": r":\d+:\d+ [AaPp][Mm]",
+    " %I:%M %p": " [AaPp][Mm]",
+    " %H:%M:%S.%f": r":\d+\.\d+",
+    " %H:%M:%S": r":\d+:\d+",
+    " %H:%M": r":\d+",
+    "": "",
+}
 # Days from a spreadsheet's day 0 to 1970.
 _EPOCH_SERIAL = 25569
 
@@ -28,7 +36,10 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
         raise PenchantError(f"--timezone {reading.timezone} is not a name such as Europe/Paris.") from None
     order = "%d/%m" if _is_day_first(space, source, reading) else "%m/%d"
     dates = [f"{order}/%y", f"{order}/%Y", "%Y/%m/%d", *_DATES_IN_WORDS]
-    formats = ", ".join(literal(date + clock) for date in dates for clock in _CLOCKS)
+    by_clock = " ".join(
+        f"WHEN regexp_matches(text, '{end}$') THEN try_strptime(text, [{', '.join(literal(date + clock) for date in dates)}])"
+        for clock, end in _CLOCKS.items()
+    )
     space.run(rf"""
         CREATE MACRO local_ms(moment) AS epoch_ms(moment::TIMESTAMPTZ);
         CREATE MACRO from_number(n) AS CASE
@@ -43,11 +54,10 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
         END;
         CREATE MACRO from_iso(text) AS CASE WHEN regexp_matches(text, '^\d{{4}}[-/]')
             THEN epoch_ms(try_cast(text AS TIMESTAMPTZ)) END;
+        CREATE MACRO from_spaced(text) AS local_ms(CASE {by_clock} END);
         CREATE MACRO from_words(text) AS coalesce(
             from_iso(regexp_replace(upper(text), ' ([+-]\d\d:?\d\d)$', '\1')),
-            local_ms(try_strptime(regexp_replace(
-                regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g'
-            ), [{formats}])));
+            from_spaced(regexp_replace(regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g')));
     """)
     # Each step sees only the rows that the quicker ones before it left.
     return f"""coalesce(

@@ -2,9 +2,10 @@
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,6 +20,7 @@ from penchant.errors import PenchantError
 MEMORY = "640MB"
 MOST_THREADS = 4
 LONGEST_LINE = 4 << 20
+_ROWS_A_LINE = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +39,24 @@ class Workspace:
         while rows := cursor.fetchmany(10_000):
             yield from rows
 
-    def spool(self, records: Iterable[dict[str, Any]], types: Mapping[str, str]) -> str:
-        """Return a query for Python's records, which reach DuckDB quickest as JSON Lines."""
-        path = self.folder / uuid4().hex
-        with path.open("wb", buffering=1 << 20) as file:
-            file.writelines(orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE) for record in records)
-        columns = ", ".join(f"{identifier(name)}: {literal(kind)}" for name, kind in types.items())
-        return f"FROM read_json({literal(path)}, format = 'newline_delimited', columns = {{{columns}}})"
+    def spool(self, rows: Iterable[Sequence[Any]], types: Mapping[str, str]) -> str:
+        """Return a query for Python's rows, which reach DuckDB quickest as columns in JSON Lines."""
+        path, rest = self.folder / uuid4().hex, iter(rows)
+        with path.open("wb") as file:
+            while part := list(islice(rest, _ROWS_A_LINE)):
+                file.writelines(_lines_of(part, types))
+        columns = ", ".join(f"{identifier(name)}: {literal(f'{kind}[]')}" for name, kind in types.items())
+        return f"""FROM (SELECT {", ".join(f"unnest({name}) AS {name}" for name in map(identifier, types))}
+            FROM read_json({literal(path)}, format = 'newline_delimited', columns = {{{columns}}}))"""
+
+
+def _lines_of(rows: Sequence[Sequence[Any]], names: Iterable[str]) -> list[bytes]:
+    line = orjson.dumps(
+        dict(zip(names, zip(*rows, strict=True), strict=True)), option=orjson.OPT_APPEND_NEWLINE
+    )
+    if len(line) <= LONGEST_LINE or len(rows) == 1:
+        return [line]
+    return _lines_of(rows[: len(rows) // 2], names) + _lines_of(rows[len(rows) // 2 :], names)
 
 
 @contextmanager

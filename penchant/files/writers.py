@@ -44,8 +44,7 @@ def write_rows(
         open_workspace() as space,
         TemporaryDirectory(prefix=".export-", dir=space.folder if to_output else path.parent) as folder,
     ):
-        records = (dict(zip(columns, row, strict=True)) for row in rows)
-        source = space.spool(records, {name: _SPOOLED[kind] for name, kind in columns.items()})
+        source = space.spool(rows, {name: _SPOOLED[kind] for name, kind in columns.items()})
         draft = Path(folder, "draft").absolute()
         (count,) = space.one(f"COPY (SELECT {selected} {source}) TO {literal(draft)} ({options})")
         if to_output:

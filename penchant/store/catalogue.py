@@ -1,11 +1,13 @@
 """Reading and editing what is known about items."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import orjson
 from sqlalchemy import select
 
+from penchant.arrays import Keys, Mask, Times
 from penchant.errors import PenchantError
 from penchant.items import MAX_ATTRIBUTES, Edit, Item
 from penchant.store import tables
@@ -14,7 +16,7 @@ from penchant.store.roster import Roster
 from penchant.store.sets import among, fetch, gather, upsert
 
 _NAMES = ("key", "id", "title", "categories", "group_name", "hidden", "attributes", "added_at")
-ITEM_COLUMNS = [tables.items.c[name] for name in (*_NAMES, "erased_hash")]
+ITEM_COLUMNS = [tables.items.c[name] for name in _NAMES]
 _BY_KEY = select(gather(*ITEM_COLUMNS)).where(among(tables.items.c.key, "keys"))
 
 
@@ -22,48 +24,92 @@ class TooManyAttributes(PenchantError):
     """Edits have added up to more attributes than an item may have."""
 
 
+class ItemColumns(NamedTuple):
+    """Many items' values of ITEM_COLUMNS and `erased_hash`. An erased item has no id."""
+
+    keys: Keys
+    ids: Sequence[str | None]
+    titles: Sequence[str | None]
+    categories: Sequence[str | None]  # JSON
+    groups: Sequence[str | None]
+    hidden: Mask
+    attributes: Sequence[str | None]  # JSON
+    added_at: Times
+    erased_hashes: list[str]  # of those that have one
+
+    @classmethod
+    def of(cls, rows: list[Any]) -> Self:
+        """Take at least one row, and put them in the order of their keys."""
+        rows.sort()
+        keys, ids, titles, categories, groups, hidden, attributes, added_at, hashes = zip(*rows, strict=True)
+        share = dict[Any, Any]().setdefault
+        return cls(
+            np.array(keys, np.int32),
+            ids,
+            titles,
+            list(map(share, categories, categories)),
+            list(map(share, groups, groups)),
+            np.array(hidden, np.bool_),
+            list(map(share, attributes, attributes)),
+            np.array(added_at, np.int64),
+            list(filter(None, hashes)),
+        )
+
+
 def edit(store: Store, edits: Sequence[Edit]) -> list[Item]:
     """Apply all the edits in order, or none. Return each item as its edit left it."""
     with store.change() as change:
-        return edit_within(change, edits)
+        return edit_within(change, Roster(change, tables.items, {edit.id for edit in edits}), edits)
 
 
-def edit_within(change: Change, edits: Sequence[Edit]) -> list[Item]:
-    roster = Roster(change, tables.items, {edit.id for edit in edits})
-    stored = stored_items(change, roster)
-    items = dict(stored)
+def edit_within(change: Change, roster: Roster, edits: Sequence[Edit]) -> list[Item]:
+    stored = stored_rows(change, roster)
+    items: dict[int, Item] = {}
     results = []
     for edit in edits:
         key = roster.keys[edit.id] if edit.id in roster.keys else roster.touch(edit.id)
-        item = edit.apply(items.get(key) or Item(key, edit.id, None, [], None, False, {}, change.now))
-        if len(item.attributes) > MAX_ATTRIBUTES:
-            raise TooManyAttributes(f"The item {edit.id!r} would have more than {MAX_ATTRIBUTES} attributes.")
-        items[key] = item
-        results.append(item)
+        blank = key, edit.id, None, None, None, False, None, change.now
+        items[key] = applied(edit, items.get(key) or to_item(stored.get(key, blank)))
+        results.append(items[key])
     roster.save()
-    # Rows are compared, since Python holds True equal to 1 and JSON does not.
-    unchanged = set(map(to_row, stored.values()))
-    rows = [row for row in map(to_row, items.values()) if row not in unchanged]
-    stamped = [(*row, change.revision, change.revision) for row in rows]
-    upsert(change.connection, tables.items, [*_NAMES, "revision", "edit_revision"], stamped)
+    save_rows(change, [row for key, item in items.items() if (row := to_row(item)) != stored.get(key)])
     return results
 
 
-def stored_items(change: Change, roster: Roster) -> dict[int, Item]:
-    return {row[0]: to_item(row) for row in fetch(change.connection, _BY_KEY, keys=roster.keys.values())}
+def applied(edit: Edit, item: Item) -> Item:
+    if len((item := edit.apply(item)).attributes) > MAX_ATTRIBUTES:
+        raise TooManyAttributes(f"The item {edit.id!r} would have more than {MAX_ATTRIBUTES} attributes.")
+    return item
+
+
+def stored_rows(change: Change, roster: Roster) -> dict[int, list[Any]]:
+    return {row[0]: row for row in fetch(change.connection, _BY_KEY, keys=roster.keys.values())}
+
+
+def save_rows(change: Change, rows: Sequence[list[Any]]) -> None:
+    stamps = {"revision": change.revision, "edit_revision": change.revision}
+    upsert(change.connection, tables.items, _NAMES, rows, **stamps)
+
+
+def edited_since(change: Change, revision: int) -> set[int]:
+    """Return the keys of the items that were added, edited or erased after a revision."""
+    items = tables.items.c
+    query = select(gather(items.key)).where(items.revision > revision, items.edit_revision > revision)
+    return {key for (key,) in fetch(change.connection, query)}
 
 
 def to_item(row: Sequence[Any]) -> Item:
     """Make an Item from the values of ITEM_COLUMNS."""
-    key, id, title, categories, group, hidden, attributes, added_at, erased_hash = row
+    key, id, title, categories, group, hidden, attributes, added_at = row
     categories = orjson.loads(categories) if categories else []
     attributes = orjson.loads(attributes) if attributes else {}
-    return Item(key, id, title, categories, group, bool(hidden), attributes, added_at, erased_hash)
+    return Item(key, id, title, categories, group, bool(hidden), attributes, added_at)
 
 
-def to_row(item: Item) -> tuple[object, ...]:
-    categories, attributes = _to_json(item.categories), _to_json(item.attributes)
-    return item.key, item.id, item.title, categories, item.group, item.hidden, attributes, item.added_at
+def to_row(item: Item) -> list[Any]:
+    """To see if an item has changed, compare rows: Python holds True equal to 1, and JSON does not."""
+    key, id, title, categories, group, hidden, attributes, added_at = item
+    return [key, id, title, _to_json(categories), group, hidden, _to_json(attributes), added_at]
 
 
 def _to_json(value: object) -> str | None:

@@ -6,7 +6,6 @@ from sqlalchemy import Table, delete
 
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.ratings import of_items
 from penchant.store.roster import Roster, hash_id, stamp
 from penchant.store.sets import among, upsert
 
@@ -36,8 +35,9 @@ def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
         affected: set[int] = set()
         for time in _TIMES:
             table = time.table
-            chosen = among(table.c.user_key, "keys") if are_users else of_items(table, list(erased_at))
-            removal = delete(table).where(chosen).returning(table.c[own], table.c[other], time)
+            removal = (
+                delete(table).where(among(table.c[own], "keys")).returning(table.c[own], table.c[other], time)
+            )
             for key, other_key, at in change.connection.execute(removal, {"keys": erased_at}):
                 erased_at[key] = max(erased_at[key], at or 0)
                 affected.add(other_key)

@@ -155,8 +155,8 @@ class _Ledger:
 
     def _save_rows(self, table: Table, columns: Sequence[str], rows: dict[tuple[int, int], Any]) -> None:
         change = self._change
-        kept = [(*keys, *row, change.revision) for keys, row in rows.items() if row]
-        upsert(change.connection, table, ("user_key", "item_key", *columns, "revision"), kept)
+        kept = [(*keys, *row) for keys, row in rows.items() if row]
+        upsert(change.connection, table, ("user_key", "item_key", *columns), kept, revision=change.revision)
         if gone := [user * _ITEM_SPAN + item for (user, item), row in rows.items() if not row]:
             is_gone = tuple_(table.c.user_key, table.c.item_key).in_(select(_USER, _ITEM))
             change.connection.execute(delete(table).where(is_gone), {"pairs": gone})

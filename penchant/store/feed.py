@@ -8,9 +8,8 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
 
 from penchant.arrays import Keys
-from penchant.items import Item
 from penchant.store import tables
-from penchant.store.catalogue import ITEM_COLUMNS, to_item
+from penchant.store.catalogue import ITEM_COLUMNS, ItemColumns
 from penchant.store.database import Store
 from penchant.store.directory import UserChanges
 from penchant.store.sets import fetch, gather
@@ -25,7 +24,7 @@ class Changes:
     state: State
     from_scratch: bool  # this is everything, and what the caller knew before is void
     users: UserChanges
-    items: list[Item]  # added, edited or erased, in the order of their keys
+    items: list[ItemColumns]  # added, edited or erased: pages, in the order of their keys
     touched_items: Keys  # those, and the items that gained or lost a rating or a seen event
 
 
@@ -48,10 +47,11 @@ def poll(store: Store, known: State | None) -> Changes | None:
         since = known.revision if known else -1
         user_pages = _USERS.pages(connection, since, state.user_count)
         users = np.concatenate([_to_columns(rows) for rows in user_pages], axis=1)
-        touched = [row[0] for rows in _TOUCHED.pages(connection, since, state.item_count) for row in rows]
-        items = [to_item(row) for rows in _EDITED.pages(connection, since, state.item_count) for row in rows]
+        pages = _TOUCHED.pages(connection, since, state.item_count)
+        touched = np.fromiter((key for rows in pages for (key,) in rows), np.int32)
+        items = [ItemColumns.of(rows) for rows in _EDITED.pages(connection, since, state.item_count) if rows]
     user_changes = UserChanges(users[0].astype(np.int32), users[1], users[2], users[3].astype(bool))
-    return Changes(state, known is None, user_changes, sorted(items), np.array(touched, np.int32))
+    return Changes(state, known is None, user_changes, items, touched)
 
 
 def _to_columns(users: list[list[Any]]) -> np.ndarray[Any, np.dtype[np.int64]]:
@@ -81,4 +81,4 @@ class _Stamped:
 
 _USERS = _Stamped(tables.users, [tables.users.c.key, tables.users.c.id, tables.users.c.revision])
 _TOUCHED = _Stamped(tables.items, [tables.items.c.key])
-_EDITED = _Stamped(tables.items, ITEM_COLUMNS, "edit_revision")
+_EDITED = _Stamped(tables.items, [*ITEM_COLUMNS, tables.items.c.erased_hash], "edit_revision")

@@ -12,8 +12,6 @@ from sqlalchemy import (
     ColumnElement,
     Integer,
     Select,
-    Table,
-    and_,
     bindparam,
     case,
     func,
@@ -31,6 +29,8 @@ from penchant.store.database import Store
 from penchant.store.sets import among, each_number, fetch, gather
 
 _ratings, _seen = tables.ratings.c, tables.seen.c
+# The planner matches an index on an expression only to one that is spelled out.
+_ZERO: ColumnElement[int] = literal_column("0")
 _RATED, _SEEN, _DISMISSED = range(3)
 _EVENTS = union_all(
     select(_ratings.user_key, literal(_RATED), _ratings.item_key, _ratings.rating).where(
@@ -46,17 +46,14 @@ RATINGS_A_NEW_ITEM = 200
 _ITEM = each_number("items")
 _FIRST_RATERS = (
     select(_ratings.item_key, _ratings.user_key, _ratings.rating)
-    # The planner takes a partial index only for a condition that is spelled out.
-    .where(_ratings.item_key == _ITEM, _ratings.revision > literal_column("0"))
-    .order_by(_ratings.user_key)
+    .where(_ratings.item_key == _ITEM)
+    .order_by(func.coalesce(_ratings.rated_at, _ZERO), _ratings.user_key)
     .limit(RATINGS_A_NEW_ITEM)
     .correlate_except(tables.ratings)
     .subquery()
 )
 # Joining nothing to an item's rows makes them text in both dialects.
 _OF_NEW_ITEMS = select(gather(_ITEM, select(gather(*_FIRST_RATERS.c)).scalar_subquery().concat("")))
-# Up to this many items, a look-up under each user beats a scan of all the ratings.
-_FEW_ITEMS = 4
 
 
 class Entry(NamedTuple):
@@ -89,8 +86,7 @@ def histories(store: Store, users: Collection[int]) -> dict[int, History]:
 def ratings_of_items(store: Store, items: Collection[int]) -> tuple[Keys, Keys, Floats]:
     """Return the items, users and values of these items' ratings, ordered by item and then by user.
 
-    This serves items that are newer than a model. It leaves out the import that founded the table, and
-    takes at most RATINGS_A_NEW_ITEM of each item, by the earliest users.
+    This serves items that are newer than a model, and takes the earliest RATINGS_A_NEW_ITEM of each.
     """
     with store.connect() as connection:
         found = fetch(connection, _OF_NEW_ITEMS, items=items)
@@ -108,14 +104,7 @@ def user_seen(store: Store, user: int, after: tuple[int, int] | None, limit: int
 
 
 def item_ratings(store: Store, item: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
-    return _page(store.patient(), _RATERS_OF, item, after, limit)
-
-
-def of_items(table: Table, items: Collection[object]) -> ColumnElement[bool]:
-    """Choose the items' rows in a table that is ordered by user."""
-    if len(items) > _FEW_ITEMS:
-        return table.c.item_key.in_(items)
-    return and_(table.c.user_key.in_(select(tables.users.c.key)), table.c.item_key.in_(items))
+    return _page(store, _RATERS_OF, item, after, limit)
 
 
 def recent_counts(store: Store, since: int) -> tuple[Keys, NDArray[np.int64]]:
@@ -148,9 +137,11 @@ def _page(
 def _page_query(
     chosen: ColumnElement[bool], key: Column[int], value: Column[Any], time: Column[int]
 ) -> Select[str]:
-    age = func.coalesce(time, 0)
-    cursor = tuple_(bindparam("after_time", type_=BigInteger), bindparam("after_key", type_=BigInteger))
-    rows = select(age.label("age"), key, value, time).where(chosen, tuple_(age, key) < cursor)
+    age = func.coalesce(time, _ZERO)
+    after_time, after_key = (bindparam(name, type_=BigInteger) for name in ("after_time", "after_key"))
+    # SQLite seeks in an index on an expression by the first condition, and not by the second.
+    is_after = age <= after_time, tuple_(age, key) < tuple_(after_time, after_key)
+    rows = select(age.label("age"), key, value, time).where(chosen, *is_after)
     page = rows.order_by(age.desc(), key.desc()).limit(bindparam("limit")).subquery().c
     roster = tables.users if key is _ratings.user_key else tables.items
     id = select(roster.c.id).where(roster.c.key == page[1]).scalar_subquery()
@@ -160,6 +151,4 @@ def _page_query(
 _OWNER = bindparam("owner", type_=Integer)
 _RATED_BY = _page_query(_ratings.user_key == _OWNER, _ratings.item_key, _ratings.rating, _ratings.rated_at)
 _SEEN_BY = _page_query(_seen.user_key == _OWNER, _seen.item_key, _seen.dismissed, _seen.seen_at)
-_RATERS_OF = _page_query(
-    of_items(tables.ratings, [_OWNER]), _ratings.user_key, _ratings.rating, _ratings.rated_at
-)
+_RATERS_OF = _page_query(_ratings.item_key == _OWNER, _ratings.user_key, _ratings.rating, _ratings.rated_at)

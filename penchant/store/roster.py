@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Collection, Iterable
 from functools import cache
+from itertools import count
 
 from sqlalchemy import Select, Table, Update, bindparam, select, update
 
@@ -44,9 +45,11 @@ class Roster:
         change = self._change
         stamp(change, self._table, self._touched)
         revisions = ["revision", "edit_revision"] if self._table is tables.items else ["revision"]
-        stamps = [change.revision] * len(revisions)
-        rows = [(self.keys[id], id, change.now, self.erased_at.get(id), *stamps) for id in self._added]
-        upsert(change.connection, self._table, ["key", "id", "added_at", "erased_at", *revisions], rows)
+        stamps = dict.fromkeys(revisions, change.revision)
+        rows = list(zip(count(self._first_new_key), self._added, map(self.erased_at.get, self._added)))
+        upsert(
+            change.connection, self._table, ["key", "id", "erased_at"], rows, added_at=change.now, **stamps
+        )
         change.state = change.state._replace(**{self._counter: self._first_new_key + len(rows)})  # type: ignore[arg-type]
 
 
@@ -56,10 +59,10 @@ def stamp(change: Change, table: Table, keys: Iterable[int]) -> None:
         change.connection.execute(_stamp(table), {"keys": keys, "stamp": change.revision})
 
 
-def user_ids(store: Store, first_key: int, count: int) -> list[tuple[int, str]]:
+def user_ids(store: Store, first_key: int, size: int) -> list[tuple[int, str]]:
     """Return the keys and ids in a range of keys, in order and without erased users."""
     key, id = tables.users.c.key, tables.users.c.id
-    query = select(gather(key, id)).where(key.between(first_key, first_key + count - 1), id.is_not(None))
+    query = select(gather(key, id)).where(key.between(first_key, first_key + size - 1), id.is_not(None))
     with store.connect() as connection:
         return sorted((key, id) for key, id in fetch(connection, query))
 

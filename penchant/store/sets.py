@@ -108,11 +108,24 @@ def fetch(connection: Connection, statement: Executable, **parameters: object) -
 
 
 def upsert(
-    connection: Connection, table: Table, columns: Sequence[str], rows: Sequence[Sequence[object]]
+    connection: Connection,
+    table: Table,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    **constants: int,
 ) -> None:
-    """Insert rows, or replace these columns where the primary key is taken. No key may come twice."""
+    """Insert rows, or replace these columns where the primary key is taken. No key may come twice.
+
+    `constants` are further columns, with one number for all the rows.
+    """
     key = table.primary_key.columns.keys()
-    one_row = f"({','.join(['?' if connection.dialect.name == 'sqlite' else '%s'] * len(columns))})"
+    marks = ["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns)
+    # Written out, they make a new statement to prepare, which pays only for many rows.
+    if len(rows) > _ROWS_A_STATEMENT:
+        marks += [f"{number:d}" for number in constants.values()]
+    elif constants:
+        marks, rows = marks + marks[:1] * len(constants), [(*row, *constants.values()) for row in rows]
+    one_row, columns = f"({','.join(marks)})", [*columns, *constants]
     replaced = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         part = rows[start : start + _ROWS_A_STATEMENT]

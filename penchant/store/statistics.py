@@ -1,6 +1,7 @@
 """The shape of the stored ratings: over time, over the scale, and over the items."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,23 +27,27 @@ class Distributions:
 
 
 def count_distributions(store: Store) -> Distributions:
-    """Read every rating, three times."""
+    """Read every rating, and the index by item."""
     step = _step(store.state().scale)
     per_item = select(_ratings.item_key, func.count().label("ratings")).group_by(_ratings.item_key).subquery()
     with store.patient().read() as connection:
-        steps = _frequencies(connection, func.round(_ratings.rating / step))
-        return Distributions(
-            days=_frequencies(connection, _ratings.rated_at // _DAY_MILLISECONDS),
-            ratings={round(number * step, 10): count for number, count in steps.items()},
-            ratings_an_item=_frequencies(connection, per_item.c.ratings),
+        both = _frequencies(
+            connection, _ratings.rated_at // _DAY_MILLISECONDS, func.round(_ratings.rating / step)
         )
+        ratings_an_item = dict(sorted(map(tuple, _frequencies(connection, per_item.c.ratings))))
+    days, ratings = Counter[int](), Counter[float]()
+    for day, steps, count in both:
+        ratings[round(steps * step, 10)] += count
+        if day is not None:
+            days[day] += count
+    return Distributions(dict(sorted(days.items())), dict(sorted(ratings.items())), ratings_an_item)
 
 
-def _frequencies(connection: Connection, expression: ColumnElement[Any]) -> dict[Any, int]:
-    value = expression.label("value")
-    counted = select(value, func.count().label("times")).group_by(value).subquery()
-    rows = fetch(connection, select(gather(*counted.c)))
-    return dict(sorted((value, times) for value, times in rows if value is not None))
+def _frequencies(connection: Connection, *expressions: ColumnElement[Any]) -> list[list[Any]]:
+    """Return each combination of values that occurs, followed by how often."""
+    values = [expression.label(f"value_{n}") for n, expression in enumerate(expressions)]
+    counted = select(*values, func.count().label("times")).group_by(*values).subquery()
+    return fetch(connection, select(gather(*counted.c)))
 
 
 def _step(scale: Scale) -> float:

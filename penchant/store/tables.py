@@ -26,16 +26,13 @@ def _flag(name: str) -> Column[bool]:
     return Column(name, Boolean, nullable=False, server_default=false())
 
 
-def _partial_index(name: str, column: str, condition: str) -> Index:
-    return Index(name, column, sqlite_where=text(condition), postgresql_where=text(condition))
-
-
 def _roster(name: str, *more: Column[Any]) -> Table:
     """Make a table that gives keys to ids.
 
     Erasure blanks `id` and leaves `erased_hash`. Should the id return, it gets a new row and key, which
     inherits `erased_at`: whatever is dated at or before that time stays forgotten.
     """
+    erased = text("erased_hash IS NOT NULL")
     return Table(
         name,
         metadata,
@@ -48,7 +45,7 @@ def _roster(name: str, *more: Column[Any]) -> Table:
         *more,
         Index(f"{name}_by_id", "id", unique=True),
         Index(f"{name}_by_revision", "revision"),
-        _partial_index(f"{name}_by_hash", "erased_hash", "erased_hash IS NOT NULL"),
+        Index(f"{name}_by_hash", "erased_hash", sqlite_where=erased, postgresql_where=erased),
     )
 
 
@@ -87,24 +84,28 @@ items = _roster(
     Column("attributes", Text),  # a JSON object
 )
 
-# A rating without a time is older than any other. An import into the empty table writes revision 0, which
-# keeps it out of the index: that halves its time, and the index only serves items newer than a model.
+# A rating without a time is older than any other. The index has each item's ratings in the order of its pages.
 ratings = _pairs(
     "penchant_ratings",
     Column("rating", Double, nullable=False),
     Column("rated_at", BigInteger),
     Column("revision", BigInteger, nullable=False),
-    _partial_index("penchant_ratings_by_item", "item_key", "revision > 0"),
+    Index("penchant_ratings_by_item", "item_key", text("coalesce(rated_at, 0)"), "user_key"),
 )
 
 # When a pair's rating was last deleted. The row may stay beside a newer rating.
-deletions = _pairs("penchant_deletions", Column("deleted_at", BigInteger, nullable=False))
+deletions = _pairs(
+    "penchant_deletions",
+    Column("deleted_at", BigInteger, nullable=False),
+    Index("penchant_deletions_by_item", "item_key"),
+)
 
 seen = _pairs(
     "penchant_seen",
     Column("seen_at", BigInteger),
     Column("revision", BigInteger, nullable=False),
     _flag("dismissed"),
+    Index("penchant_seen_by_item", "item_key"),
 )
 
 # `versions.Version` explains the columns.

@@ -70,7 +70,7 @@ def _reasons(catalogue: Catalogue, found: query.Explanation, weights: np.ndarray
             reasons.append(
                 {
                     "item": id,
-                    "title": catalogue.entries[key].title,
+                    "title": catalogue.titles[key],
                     # The model holds ratings in single precision, where 4.1 is 4.0999999.
                     "rating": None if math.isnan(rating) else float(f"{rating:.7g}"),
                     "rating_effect": found.rating_effects.item(place),

@@ -3,8 +3,11 @@
 import numpy as np
 
 from penchant import items
+from penchant.arrays import Keys
+from service.answers.listing import compute
 from service.answers.pages import moment
 from service.catalogue.likeness import titled
+from service.live.edition import Edition
 from service.live.reading import Reading
 from service.schemas.answers import Item, ItemDetails
 from service.schemas.questions import SearchOptions
@@ -12,7 +15,7 @@ from service.schemas.questions import SearchOptions
 
 def stored(item: items.Item) -> Item:
     return {
-        "item": item.id or "",
+        "item": item.id,
         "title": item.title,
         "categories": item.categories,
         "group": item.group,
@@ -30,13 +33,19 @@ def details(reading: Reading, key: int) -> ItemDetails:
     return {**stored(reading.catalogue.item(key)), "rating_count": count, "rating": rating}
 
 
+def _most_rated(edition: Edition, keys: Keys, size: int) -> Keys:
+    """Return the `size` most rated of the rising keys, in order."""
+    ranks = keys - (edition.popularity(keys).astype(np.int64) << 32)
+    return np.sort(np.partition(ranks, size)[:size] if size < len(ranks) else ranks).astype(np.int32)
+
+
 async def search(reading: Reading, options: SearchOptions) -> list[ItemDetails]:
     catalogue, text = reading.catalogue, options.q.strip()
     if text:
         await catalogue.by_word.build()
     keys = titled(catalogue, text) if text else np.flatnonzero(catalogue.exists).astype(np.int32)
-    if reading.edition:
-        keys = keys[np.argsort(-reading.edition.popularity(keys), kind="stable")]
+    if edition := reading.edition:
+        keys = await compute(len(keys) // 4, _most_rated, edition, keys, options.offset + options.limit)
     if (named := catalogue.keys.get(options.q)) is not None:
         keys = np.concatenate(([named], keys[keys != named]))
     return [details(reading, key) for key in keys[options.offset : options.offset + options.limit].tolist()]

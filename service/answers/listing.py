@@ -54,12 +54,15 @@ def described(reading: Reading, ranked: Ranked, profile: Profile | None = None) 
         ratings = estimates[:, 0].tolist()
     else:
         ratings = [reading.scale.at(0.5)] * len(ranked.items)
-    ids, entries = reading.catalogue.ids, reading.catalogue.entries
+    ids, titles = (
+        reading.catalogue.ids.take(ranked.items).tolist(),
+        reading.catalogue.titles.take(ranked.items).tolist(),
+    )
     return [
-        {"item": id, "title": entries[key].title, "score": score, "rating": rating}
-        for key, score, rating in zip(ranked.items.tolist(), ranked.scores.tolist(), ratings, strict=True)
+        {"item": id, "title": title, "score": score, "rating": rating}
+        for id, title, score, rating in zip(ids, titles, ranked.scores.tolist(), ratings, strict=True)
         # It may have been deleted during a search on a thread.
-        if (id := ids[key])
+        if id
     ]
 
 

@@ -10,7 +10,6 @@ from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.model.paging import fill_page
 from penchant.model.query import Query, Ranked
 from service.answers.listing import answer, compute, described, query_for, steps_of
-from service.catalogue.entries import BLANK
 from service.catalogue.likeness import Likeness
 from service.live.edition import Edition
 from service.live.reading import Reading
@@ -41,7 +40,7 @@ async def latest(reading: Reading, options: ListOptions) -> ItemList:
 async def similar(reading: Reading, item: str, options: ListOptions) -> ItemList:
     catalogue, edition = reading.catalogue, reading.edition
     key = catalogue.keys.get(item)
-    if is_described := key is not None and catalogue.entries[key] != BLANK:
+    if is_described := key is not None and bool(catalogue.titles[key] or catalogue.categories(key)):
         await catalogue.by_word.build()
         await catalogue.by_category.build()
     query = await query_for(catalogue, options)

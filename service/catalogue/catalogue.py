@@ -1,8 +1,9 @@
-"""Every item's id and entry by key, and the masks of those that pass a filter."""
+"""What is known of every item, in columns by key, and the masks of those that pass a filter."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,11 +11,13 @@ import orjson
 
 from penchant.arrays import Keys, Mask, Times
 from penchant.items import Item
-from service.catalogue.entries import BLANK, Entry, exact_number_in
+from penchant.store.catalogue import ItemColumns
+from service.catalogue.entries import attributes_in, exact_number_in
 from service.catalogue.filters import COMPARISONS, NO_FILTER, Filter
 from service.catalogue.index import AttributeIndex, Index, WordIndex
 
 Array = TypeVar("Array", bound=np.ndarray)
+_SIGNLESS = 2**63 - 1
 
 
 class Catalogue:
@@ -23,67 +26,64 @@ class Catalogue:
         # The keyed hashes of deleted items' ids.
         self.deleted: set[str] = set()
         # These go by key. A deleted item has no id, and is no more visible than a hidden one.
-        self.ids: list[str | None] = []
-        self.entries: list[Entry] = []
+        self.ids, self.titles = np.empty(0, object), np.empty(0, object)
+        self._group_names = np.empty(0, object)
+        # As JSON, which takes a fraction of a dictionary's memory.
+        self._attributes = np.empty(0, object)
         self.exists: Mask = np.empty(0, np.bool_)
         self.visible: Mask = np.empty(0, np.bool_)
         self.added_at: Times = np.empty(0, np.int64)
-        self.groups: Keys = np.empty(0, np.int32)
+        # A hash of the group's name, or -1.
+        self.groups = np.empty(0, np.int64)
         # Each item's categories, as a place in `combinations`.
         self.combination_of: Keys = np.empty(0, np.int32)
         self.combinations: list[tuple[str, ...]] = [()]
         self.category_edits = 0
-        self.by_category = Index(self.entries, lambda entry: entry.categories)
-        self.by_word = WordIndex(self.entries)
-        self._by_attribute_name = Index(self.entries, lambda entry: entry.attributes)
+        self.by_category: Index[str] = Index(lambda: self.combination_of, self.combinations.__getitem__)
+        self.by_word = WordIndex(lambda: self.titles)
+        self._by_attribute_name: Index[str] = Index(lambda: self._attributes, attributes_in)
         self._by_attribute: dict[str, AttributeIndex] = {}
-        self._group_numbers: dict[str, int] = {}
-        self._combination_places: dict[tuple[str, ...], int] = {(): 0}
+        self._combination_places: dict[str | None, int] = {None: 0}
         self._filtered = lru_cache(maxsize=16)(self._mask)
         self._newest_first: Keys | None = None
 
     def __len__(self) -> int:
-        return len(self.entries)
+        return len(self.ids)
 
-    def update(self, size: int, items: Sequence[Item]) -> None:
+    def update(self, size: int, items: ItemColumns) -> None:
         """Grow to `size` keys, and take in the items that were added, edited or deleted."""
-        if not items:
-            return
-        self.ids += [None] * (size - len(self))
-        self.entries += [BLANK] * (size - len(self))
-        self.exists = extended(self.exists, size, False)
-        self.visible = extended(self.visible, size, False)
-        self.added_at = extended(self.added_at, size, 0)
-        self.groups = extended(self.groups, size, -1)
-        self.combination_of = extended(self.combination_of, size, 0)
-        keys = np.array([item.key for item in items])
-        self.exists[keys] = [item.id is not None for item in items]
-        self.visible[keys] = [item.id is not None and not item.hidden for item in items]
-        added_at = [item.added_at for item in items]
-        if (self.added_at[keys] != added_at).any():
-            self._newest_first = None
-        self.added_at[keys] = added_at
-        former = {}
-        for item in items:
-            self._name(item)
-            old = self.entries[item.key]
-            if item.title or item.categories or item.group or item.attributes or old is not BLANK:
-                former[item.key] = old
-                self._describe(item)
+        self._grow(size)
+        keys = items.keys
         indexes: list[Index[Any]] = [self.by_category, self.by_word, self._by_attribute_name]
-        for index in indexes + list(self._by_attribute.values()):
+        formers = [(index, index.values_of(keys)) for index in (*indexes, *self._by_attribute.values())]
+        self._name(items)
+        self.exists[keys] = self.ids[keys].astype(np.bool_)
+        self.visible[keys] = self.exists[keys] & ~items.hidden
+        if (self.added_at[keys] != items.added_at).any():
+            self._newest_first = None
+        places = self._places_of(items.categories)
+        if (self.combination_of[keys] != places).any():
+            self.category_edits += 1
+        self.added_at[keys], self.combination_of[keys] = items.added_at, places
+        self.titles[keys], self._attributes[keys] = items.titles, items.attributes
+        self._group_names[keys] = items.groups
+        self.groups[keys] = [-1 if name is None else hash(name) & _SIGNLESS for name in items.groups]
+        for index, former in formers:
             index.follow(former)
         self._filtered.cache_clear()
 
     def item(self, key: int) -> Item:
-        entry, hidden, added_at = self.entries[key], not self.visible[key], self.added_at.item(key)
-        categories = list(entry.categories)
+        described = self.titles[key], list(self.categories(key)), self._group_names[key]
+        attributes = attributes_in(self._attributes[key])
         return Item(
-            key, self.ids[key], entry.title, categories, entry.group, hidden, entry.attributes, added_at
+            key, self.ids[key], *described, not self.visible[key], attributes, self.added_at.item(key)
         )
 
     def title(self, key: int) -> str | None:
-        return self.entries[key].title if key < len(self) else None
+        return self.titles[key] if key < len(self) else None
+
+    def categories(self, key: int) -> tuple[str, ...]:
+        return self.combinations[self.combination_of.item(key)]
 
     def newest_first(self) -> Keys:
         if self._newest_first is None or len(self._newest_first) < len(self):
@@ -103,28 +103,29 @@ class Catalogue:
         """Return a mask of the visible items that pass. It is shared, so do not write to it."""
         return self.visible if wanted == NO_FILTER else self._filtered(wanted)
 
-    def _name(self, item: Item) -> None:
-        # Items come in the order of their keys, so an id is deleted before it returns under a new key.
-        if former := self.ids[item.key]:
-            del self.keys[former]
-        if item.id:
-            self.keys[item.id] = item.key
-        if item.erased_hash:
-            self.deleted.add(item.erased_hash)
-        self.ids[item.key] = item.id
+    def _grow(self, size: int) -> None:
+        self.ids, self.titles = extended(self.ids, size, None), extended(self.titles, size, None)
+        self._group_names = extended(self._group_names, size, None)
+        self._attributes = extended(self._attributes, size, None)
+        self.exists, self.visible = extended(self.exists, size, False), extended(self.visible, size, False)
+        self.added_at, self.groups = extended(self.added_at, size, 0), extended(self.groups, size, -1)
+        self.combination_of = extended(self.combination_of, size, 0)
 
-    def _describe(self, item: Item) -> None:
-        categories = tuple(item.categories)
-        place = self._combination_places.setdefault(categories, len(self.combinations))
-        if place == len(self.combinations):
-            self.combinations.append(categories)
-        if place != self.combination_of[item.key]:
-            self.combination_of[item.key] = place
-            self.category_edits += 1
-        numbers = self._group_numbers
-        self.groups[item.key] = -1 if item.group is None else numbers.setdefault(item.group, len(numbers))
-        attributes = orjson.dumps(item.attributes).decode() if item.attributes else None
-        self.entries[item.key] = Entry(item.title, self.combinations[place], item.group, attributes)
+    def _name(self, items: ItemColumns) -> None:
+        # Pages come in the order of their keys, so an id is deleted before it returns under a new key.
+        for former in filter(None, self.ids[items.keys].tolist()):
+            del self.keys[former]
+        self.keys.update(compress(zip(items.ids, items.keys.tolist(), strict=True), items.ids))  # type: ignore[arg-type]
+        self.deleted.update(items.erased_hashes)
+        self.ids[items.keys] = items.ids
+
+    def _places_of(self, categories: Sequence[str | None]) -> Keys:
+        places = self._combination_places
+        for text in dict.fromkeys(categories):
+            if text and text not in places:
+                places[text] = len(self.combinations)
+                self.combinations.append(tuple(orjson.loads(text)))
+        return np.fromiter(map(places.__getitem__, categories), np.int32, len(categories))
 
     def _mask(self, wanted: Filter) -> Mask:
         mask = self.visible.copy()
@@ -156,14 +157,16 @@ class Catalogue:
     def _attribute_index(self, name: str) -> AttributeIndex | None:
         # A name that no item has gets no index, so requests cannot fill the memory.
         if name not in self._by_attribute and len(self._by_attribute_name.holders(name)):
-            self._by_attribute[name] = AttributeIndex(self.entries, name)
+            self._by_attribute[name] = AttributeIndex(lambda: self._attributes, name)
         return self._by_attribute.get(name)
 
 
-def extended(values: Array, size: int, fill: float) -> Array:
+def extended(values: Array, size: int, fill: float | None) -> Array:
     """Lengthen an array. Spare room is kept behind it, so that most calls copy nothing."""
+    if size == len(values):
+        return values
     room: Any = values if values.base is None else values.base
     if size > len(room):
-        room = np.full(size + size // 4, fill, values.dtype)
+        room = np.full(size + size // 8, fill, values.dtype)
         room[: len(values)] = values
     return room[:size]  # type: ignore[no-any-return]

@@ -1,8 +1,8 @@
-"""What the catalogue says of one item."""
+"""The words and numbers in what the catalogue says of an item."""
 
 import re
 import unicodedata
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
@@ -12,24 +12,15 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _WORD = re.compile(r"[^\W_]+")
 
 
-class Entry(NamedTuple):
-    title: str | None = None
-    categories: tuple[str, ...] = ()
-    group: str | None = None
-    # As JSON, which takes a fraction of a dictionary's memory.
-    packed_attributes: str | None = None
-
-    @property
-    def attributes(self) -> dict[str, Any]:
-        return orjson.loads(self.packed_attributes) if self.packed_attributes else {}
-
-
-BLANK = Entry()
+def attributes_in(text: str | None) -> dict[str, Any]:
+    return orjson.loads(text) if text else {}
 
 
 def words_in(text: str | None) -> list[str]:
     """Split text into words, without case or accents."""
-    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()) if text else []
+    if text and not text.isascii():
+        text = _ACCENT.sub("", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(text.casefold()) if text else []
 
 
 def number_in(value: object) -> float | None:

@@ -6,14 +6,16 @@ from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys
-from service.catalogue.entries import Entry, exact_number_in, number_in, words_in
+from service.catalogue.entries import attributes_in, exact_number_in, number_in, words_in
 
 Token = TypeVar("Token", bound=Hashable)
+# Returns a column of the catalogue, which is another array once it has grown.
+Column: TypeAlias = Callable[[], np.ndarray]
 # Indexing this many entries takes a few milliseconds.
 _STEP = 1_000
 # Each key that is put in or taken out moves those behind it. For more than this many, one pass is quicker.
@@ -21,31 +23,36 @@ _FEW = 32
 
 
 class Index(Generic[Token]):
-    """For each token, the keys of the entries that have it, in rising order."""
+    """For each token, the keys whose value in a column has it, in rising order."""
 
-    def __init__(self, entries: list[Entry], tokens_of: Callable[[Entry], Iterable[Token]]) -> None:
-        self._entries = entries
+    def __init__(self, column: Column, tokens_of: Callable[[Any], Iterable[Token]]) -> None:
+        self._column = column
         self._tokens_of = tokens_of
         self._postings: dict[Token, array[int]] = {}
         self._covered = 0
 
     async def build(self) -> None:
         """Cover the entries in steps, between which other requests go on."""
-        while len(self._entries) > self._covered + _STEP:
+        while len(self._column()) > self._covered + _STEP:
             self._cover(self._covered + _STEP)
             await asyncio.sleep(0)
 
     def holders(self, token: Token) -> Keys:
-        self._cover(len(self._entries))
+        self._cover(len(self._column()))
         found = self._postings.get(token)
-        return NO_KEYS if found is None else np.array(found, np.int32)
+        return NO_KEYS if found is None else np.frombuffer(found, np.int32).copy()
 
-    def follow(self, former: Mapping[int, Entry]) -> None:
-        """Catch up with the entries that have replaced these."""
+    def values_of(self, keys: Keys) -> dict[int, Any]:
+        """Return what `follow` needs once the column has changed at these keys."""
+        covered = keys[keys < self._covered]
+        return dict(zip(covered.tolist(), self._column()[covered].tolist(), strict=True))
+
+    def follow(self, former: Mapping[int, Any]) -> None:
+        """Catch up with the values that have replaced these."""
         flipped: defaultdict[Token, list[int]] = defaultdict(list)
-        for key, entry in former.items():
-            if key < self._covered:
-                for token in set(self._tokens_of(entry)) ^ self._take_in(key):
+        for key, value in former.items():
+            if (new := self._column().item(key)) != value:
+                for token in set(self._tokens_of(value)) ^ self._take_in(key, new):
                     flipped[token].append(key)
         for token, keys in flipped.items():
             _flip(self._posting(token), keys)
@@ -53,13 +60,13 @@ class Index(Generic[Token]):
                 del self._postings[token]
 
     def _cover(self, end: int) -> None:
-        for key in range(self._covered, end):
-            for token in self._take_in(key):
+        for key, value in enumerate(self._column()[self._covered : end].tolist(), self._covered):
+            for token in self._take_in(key, value):
                 (self._postings.get(token) or self._posting(token)).append(key)
         self._covered = end
 
-    def _take_in(self, key: int) -> set[Token]:
-        return set(self._tokens_of(self._entries[key]))
+    def _take_in(self, key: int, value: Any) -> set[Token]:
+        return set(self._tokens_of(value))
 
     def _posting(self, token: Token) -> "array[int]":
         return self._postings.setdefault(token, array("i"))
@@ -81,13 +88,13 @@ def _flip(posting: "array[int]", keys: list[int]) -> None:
 class WordIndex(Index[str]):
     """The words of titles."""
 
-    def __init__(self, entries: list[Entry]) -> None:
-        super().__init__(entries, lambda entry: words_in(entry.title))
+    def __init__(self, titles: Column) -> None:
+        super().__init__(titles, words_in)
         self._by_start: defaultdict[str, set[str]] = defaultdict(set)
 
     def completions(self, start: str) -> list[str]:
         """Return the words that begin so. One letter completes only to itself."""
-        self._cover(len(self._entries))
+        self._cover(len(self._column()))
         return [word for word in self._by_start.get(start[:2], ()) if word.startswith(start)]
 
     def _posting(self, token: str) -> "array[int]":
@@ -98,18 +105,18 @@ class WordIndex(Index[str]):
 class AttributeIndex(Index[str | float]):
     """One attribute's values. A lone number goes in a column, where a range can be found."""
 
-    def __init__(self, entries: list[Entry], name: str) -> None:
-        super().__init__(entries, lambda entry: _tokens_in(entry.attributes.get(name)))
+    def __init__(self, attributes: Column, name: str) -> None:
+        super().__init__(attributes, lambda text: _tokens_in(attributes_in(text).get(name)))
         self._name = name
         self._numbers = array("d")
 
     def numbers(self) -> np.ndarray:
         """Return each entry's number, or NaN. Let go of it before the catalogue changes."""
-        self._cover(len(self._entries))
+        self._cover(len(self._column()))
         return np.frombuffer(self._numbers)
 
-    def _take_in(self, key: int) -> set[str | float]:
-        value = self._entries[key].attributes.get(self._name)
+    def _take_in(self, key: int, value: Any) -> set[str | float]:
+        value = attributes_in(value).get(self._name)
         number = number_in(value)
         if key == len(self._numbers):
             self._numbers.append(0)

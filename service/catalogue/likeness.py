@@ -17,9 +17,8 @@ class Likeness:
     """Likeness to one item: the share of its title's words and its categories, rare ones counting most."""
 
     def __init__(self, catalogue: Catalogue, item: int) -> None:
-        entry = catalogue.entries[item]
-        terms = [catalogue.by_word.holders(word) for word in dict.fromkeys(words_in(entry.title))]
-        terms += [catalogue.by_category.holders(category) for category in entry.categories]
+        terms = [catalogue.by_word.holders(word) for word in dict.fromkeys(words_in(catalogue.titles[item]))]
+        terms += [catalogue.by_category.holders(category) for category in catalogue.categories(item)]
         self._terms = sorted((holders for holders in terms if len(holders) > 1), key=len)[:_TERMS]
         self._weights = [math.log(1 + len(catalogue) / len(holders)) for holders in self._terms]
 

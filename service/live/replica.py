@@ -26,7 +26,7 @@ class Replica:
 
     @classmethod
     def read(cls, store: Store) -> Self:
-        # A catalogue is millions of objects, and at the default of 700 collections take most of its loading.
+        # At the default of 700, the feed's short-lived rows set off one collection after another.
         gc.set_threshold(100_000)
         everything = poll(store, None)
         assert everything
@@ -35,7 +35,8 @@ class Replica:
     def apply(self, changes: Changes, evidence: Evidence | None) -> None:
         self.state = changes.state
         self.users.apply(changes.users)
-        self.catalogue.update(self.state.item_count, changes.items)
+        for page in changes.items:
+            self.catalogue.update(self.state.item_count, page)
         self._touched_at = extended(self._touched_at, self.state.item_count, 0)
         self._touched_at[changes.touched_items] = self.state.revision
         if self.state.active_version is None:

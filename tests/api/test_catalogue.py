@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from penchant.items import Item
+from penchant.store.catalogue import ItemColumns, to_row
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.filters import Condition, Filter
 
@@ -31,6 +32,10 @@ def entry(key, categories=(), hidden=False, value=None):
     return Item(key, str(key), None, list(categories), None, hidden, {} if value is None else {"a": value}, 0)
 
 
+def update(catalogue, size, items):
+    catalogue.update(size, ItemColumns.of([(*to_row(item), None) for item in items]))
+
+
 def passes(item, any_of, all_of, none_of, conditions):
     has = set(item.categories)
     met = {text: repr(item.attributes.get("a")) in map(repr, MEETS[text]) for text in conditions}
@@ -46,7 +51,7 @@ def test_masks_follow_every_edit(edits, questions):
     for key, *fields in edits:
         key = min(key, len(items))
         items[key : key + 1] = [entry(key, *fields)]
-        catalogue.update(len(items), [items[key]])
+        update(catalogue, len(items), [items[key]])
         for *categories, conditions in questions:
             wanted = Filter(*map(tuple, categories), tuple(map(Condition.parse, conditions)))
             assert catalogue.allowed(wanted).tolist() == [
@@ -56,13 +61,15 @@ def test_masks_follow_every_edit(edits, questions):
 
 def test_edits_go_on_while_an_index_is_built():
     catalogue, size, rare = Catalogue(), 5_000, Filter(("rare",))
-    catalogue.update(size, [entry(key, ["rare"] if key in (1, 4_000) else ["common"]) for key in range(size)])
+    update(
+        catalogue, size, [entry(key, ["rare"] if key in (1, 4_000) else ["common"]) for key in range(size)]
+    )
 
     async def edit_midway():
         building = asyncio.create_task(catalogue.prepare(rare))
         await asyncio.sleep(0)
         assert not building.done()
-        catalogue.update(size + 1, [entry(1), *(entry(key, ["rare"]) for key in (2, 4_999, size))])
+        update(catalogue, size + 1, [entry(1), *(entry(key, ["rare"]) for key in (2, 4_999, size))])
         await building
 
     asyncio.run(edit_midway())
@@ -72,5 +79,5 @@ def test_edits_go_on_while_an_index_is_built():
 def test_a_large_edit_moves_items_both_ways():
     catalogue, size = Catalogue(), 300
     for step in (2, 3):
-        catalogue.update(size, [entry(key, [] if key % step else ["x"]) for key in range(size)])
+        update(catalogue, size, [entry(key, [] if key % step else ["x"]) for key in range(size)])
         assert catalogue.by_category.holders("x").tolist() == list(range(0, size, step))

@@ -2,6 +2,7 @@ import pytest
 
 from penchant.errors import PenchantError, Unavailable
 from penchant.items import Edit
+from penchant.store import catalogue
 from penchant.store.bulk.catalogue import merge_items
 from penchant.store.bulk.merging import Policy
 from penchant.store.database import Store
@@ -80,6 +81,16 @@ def test_only_an_import_that_writes_waits_for_the_lock(load, settings):
         assert merge_items(hasty, [Edit("a", {"title": "B"})], Policy(dry_run=True)) == {"replaced": 1}
         with pytest.raises(Unavailable):
             merge_items(hasty, [Edit("a", {"title": "B"})], Policy())
+
+
+def test_an_edit_during_an_import_is_not_lost(load):
+    def edits():
+        yield from (Edit(id, {"title": "Imported"}) for id in "abc")
+        catalogue.edit(load.store, [Edit(id, {"categories": ["sf"]}) for id in "ac"])
+
+    load("item,title\na,A\nb,B\n", kind="items")
+    merge_items(load.store, edits(), Policy())
+    assert described(load) == {"a": ("Imported", ["sf"]), "b": ("Imported", []), "c": ("Imported", ["sf"])}
 
 
 def test_an_item_that_is_deleted_during_an_import_stays_deleted(load):

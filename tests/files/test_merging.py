@@ -2,12 +2,11 @@ import random
 from contextlib import contextmanager
 
 import pytest
-from sqlalchemy import inspect
 
 from penchant.errors import PenchantError
 from penchant.files.importing import Import
 from penchant.settings import Settings
-from penchant.store import events, feed, tables
+from penchant.store import events, feed
 from penchant.store.bulk.dumps import all_pairs
 from penchant.store.bulk.merging import RATINGS, Policy
 from penchant.store.database import Change
@@ -95,8 +94,9 @@ def test_workers_learn_what_an_import_touched(load):
     changes = feed.poll(load.store, known)
     assert (sorted(changes.users.keys), list(changes.touched_items)) == ([1, 2], [2])
     assert changes.state.event_count == 4
-    with load.store.connect() as connection:
-        assert len(inspect(connection).get_indexes(tables.ratings.name)) == len(tables.ratings.indexes)
+    with load.store.write() as connection:
+        # This fails unless the import has left the index there.
+        connection.exec_driver_sql("DROP INDEX penchant_ratings_by_item")
 
 
 def test_a_write_during_an_import_prevails(load):

@@ -13,7 +13,8 @@ from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.format import FORMAT
 from penchant.snapshots.serving import load_serving
-from penchant.store import catalogue, feed, keys, ratings, versions
+from penchant.store import catalogue, keys, ratings, versions
+from penchant.store.bulk.dumps import all_items
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Deletion, Rating, Seen
 from penchant.store.opening import open_store
@@ -43,7 +44,7 @@ def observe(store, settings):
         "keys": [[key.name, key.right.name, key.digest.hex()] for key in keys.list_keys(store)],
         "items": [
             [item.id, item.title, item.categories, item.group, item.hidden, item.attributes]
-            for item in feed.poll(store, None).items
+            for item in all_items(store)
         ],
         "events": {
             id: [

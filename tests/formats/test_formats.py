@@ -35,6 +35,7 @@ def copy_to_postgresql(settings):
                 target.execute(insert(table), [row._asdict() for row in source.execute(select(table))])
 
 
+@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection")
 @pytest.mark.parametrize("recording", sorted({CURRENT, *FOLDER.glob("*.zip")}), ids=lambda path: path.stem)
 def test_a_recorded_installation_opens_whole(recording, settings):
     shutil.unpack_archive(recording, settings.data_dir)

@@ -44,6 +44,7 @@ def describe(connection):
     return {name: [plain(kind(name)) for kind in kinds] for name in inspector.get_table_names()}
 
 
+@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection")
 def test_the_migrations_make_the_tables_that_a_new_database_gets(store):
     with store.write() as connection:
         created = describe(connection)

@@ -1,7 +1,11 @@
+import re
+
 import pytest
+from sqlalchemy import event
 
 from penchant.items import MAX_ATTRIBUTES, Edit
 from penchant.store import catalogue, directory, feed, ratings
+from penchant.store.bulk.dumps import all_items
 from penchant.store.directory import Directory
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Rating, Seen
@@ -42,6 +46,25 @@ def test_pages_give_every_rating_once_and_newest_first(store, read):
     assert found == names[::-1]
 
 
+def test_an_items_ratings_are_found_without_a_scan_or_a_sort_of_them(store):
+    def plan(_connection, cursor, statement, parameters, *_):
+        if "penchant_ratings" in statement:
+            explain = "EXPLAIN QUERY PLAN" if store.file else "EXPLAIN"
+            plans.append(str(cursor.connection.execute(f"{explain} {statement}", parameters).fetchall()))
+
+    write(store, *(Rating(str(user), str(item), 3) for user in range(1500) for item in range(4)))
+    with store.write() as connection:
+        connection.exec_driver_sql("ANALYZE")
+    plans = []
+    event.listen(store.engine, "before_cursor_execute", plan)
+    ratings.item_ratings(store, 1, None, 10)
+    ratings.ratings_of_items(store, [1])
+    assert len(plans) == 2
+    assert all("penchant_ratings_by_item" in one and not re.search("Sort|B-TREE", one) for one in plans), (
+        plans
+    )
+
+
 def test_recent_counts_leave_out_old_events_and_dismissals(store):
     write(store, Rating("a", "old", 3, 10), Rating("a", "new", 3), Seen("b", "new"), Seen("b", "old", True))
     assert [part.tolist() for part in ratings.recent_counts(store, 2**40)] == [[1], [2]]
@@ -52,10 +75,10 @@ def test_edits_merge_or_replace_and_never_unhide(store):
     catalogue.edit(store, [Edit("dune", fields)])
     (patched,) = catalogue.edit(store, [Edit("dune", {"attributes": {"price": None, "new": True}})])
     assert (patched.title, patched.categories) == ("Dune", ["sf"])
-    assert feed.poll(store, None).items[0].attributes["new"] is True
+    assert next(all_items(store)).attributes["new"] is True
     (put,) = catalogue.edit(store, [Edit("dune", {"title": "Dune II"}, replace=True)])
     assert (put.title, put.categories, put.attributes, put.hidden) == ("Dune II", [], {}, True)
-    assert feed.poll(store, None).items == [put]
+    assert list(all_items(store)) == [put]
 
 
 def test_attributes_cannot_pile_up(store):
@@ -76,11 +99,11 @@ def test_a_poll_gives_only_what_changed(store):
     second = feed.poll(store, first.state)
     assert not second.from_scratch
     assert (second.users.keys.tolist(), sorted(second.touched_items)) == ([1], [0, 2])
-    assert [item.id for item in second.items] == ["up"]
+    assert [(page.ids, page.titles) for page in second.items] == [(("up",), ("Up in the air",))]
 
     erase_items(store, ["heat", "up"])
     third = feed.poll(store, second.state)
-    assert (third.users.keys.tolist(), [item.id for item in third.items]) == ([1], [None, None])
+    assert (third.users.keys.tolist(), third.items[0].ids) == ([1], (None, None))
     assert "Up in the air" not in dump(store)
 
 

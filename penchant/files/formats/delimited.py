@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from penchant.errors import PenchantError
 from penchant.files.columns import named_roles
@@ -17,6 +17,7 @@ from penchant.files.formats.layout import HEAD_ROWS, Layout, find_layout, lay_ou
 from penchant.files.reading import Reading, Table
 from penchant.files.workspace import LONGEST_LINE, Workspace, literal
 
+Record: TypeAlias = tuple[int, list[str], str | None]
 # Where several fit, the earlier wins: commas and bars also occur inside cells.
 DELIMITERS = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
@@ -59,8 +60,8 @@ def numbered_lines(space: Workspace, path: Path) -> str:
         WHERE text IS NOT NULL"""
 
 
-def spooled_rows(space: Workspace, records: Iterable[dict[str, Any]]) -> str:
-    """A query for rows that Python has split, each with a `line`, `cells` and perhaps a `flaw`."""
+def spooled_rows(space: Workspace, records: Iterable[Record]) -> str:
+    """A query for rows that Python has split, with the columns `line`, `cells` and `flaw`."""
     return space.spool(records, {"line": "BIGINT", "cells": "VARCHAR[]", "flaw": "VARCHAR"})
 
 
@@ -92,7 +93,7 @@ def _parse_quoted(space: Workspace, path: Path, delimiter: str, start: int) -> s
     """Use the first way of quoting that explains every line, or else the standard one."""
     broken: list[range] = []
 
-    def records(padded: bool = False, **dialect: Any) -> Iterator[dict[str, Any]]:
+    def records(padded: bool = False, **dialect: Any) -> Iterator[Record]:
         broken.clear()
         last = ""
         with path.open(encoding="utf-8", newline="") as file:
@@ -105,12 +106,12 @@ def _parse_quoted(space: Workspace, path: Path, delimiter: str, start: int) -> s
             while True:
                 try:
                     for cells in reader:
-                        yield {"line": line, "cells": cells}
+                        yield line, cells, None
                         line = start + reader.line_num
                     return
                 except csv.Error as error:
                     broken.append(range(line, start + reader.line_num))
-                    yield {"line": line, "cells": [last.rstrip()], "flaw": f"a quote is misplaced: {error}"}
+                    yield line, [last.rstrip()], f"a quote is misplaced: {error}"
                     line = start + reader.line_num
 
     dialects: list[dict[str, Any]] = [{}, {"escapechar": "\\"}, {"padded": True}]

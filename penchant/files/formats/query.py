@@ -34,8 +34,6 @@ def read_query(space: Workspace, query: Query) -> Table:
             return value.hex()
         return "" if value is None else str(value)
 
-    records = (
-        {"line": line, "cells": list(map(text, range(len(names)), row))} for line, row in enumerate(rows, 1)
-    )
+    records = ((line, list(map(text, range(len(names)), row)), None) for line, row in enumerate(rows, 1))
     space.run(f"CREATE VIEW records AS {spooled_rows(space, records)}")
     return Table("the query's result", names, place="row", exact=True, compound=frozenset(compound))

@@ -20,7 +20,7 @@ def read_workbook(space: Workspace, path: Path, reading: Reading) -> Table:
     except CalamineError as error:
         raise PenchantError(f"The workbook cannot be read: {error}. Save it again as xlsx or CSV.") from None
     rows = _rows(sheet)
-    source = spooled_rows(space, ({"line": line, "cells": cells} for line, cells in rows))
+    source = spooled_rows(space, ((line, cells, None) for line, cells in rows))
     layout = find_layout(rows[:HEAD_ROWS], reading)
     return lay_out(space, source, layout, reading, f"the sheet {sheet.name!r}", "row")
 

@@ -1,25 +1,37 @@
 """Merging a whole catalogue into the stored one, all or nothing.
 
-Edits are judged before the write lock is taken. Only those that change something wait for it, in a file.
+Edits are judged before the write lock is taken. Only those that change something wait for it, in a file,
+each with the row that it gives. They are applied again if the item is new, or was edited in between.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from tempfile import TemporaryFile
+from typing import Any, TypeAlias
 
 import orjson
 
 from penchant import ids
-from penchant.items import Edit
+from penchant.items import Edit, Fields
 from penchant.store import tables
 from penchant.store.bulk.merging import Policy, Verdict
-from penchant.store.catalogue import edit_within, stored_items, to_row
+from penchant.store.catalogue import (
+    applied,
+    edit_within,
+    edited_since,
+    save_rows,
+    stored_rows,
+    to_item,
+    to_row,
+)
 from penchant.store.database import Change, Store
 from penchant.store.roster import Roster
 from penchant.store.state import read_state
 
 _EDITS_A_STEP = 10_000
+# An edit's id and fields, and its row if the item exists.
+_Pending: TypeAlias = tuple[str, Fields, list[Any] | None]
 
 
 def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[Verdict]:
@@ -29,29 +41,39 @@ def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[
         with store.read() as connection:
             before = Change(connection, read_state(connection), ids.now())
             for step in _steps(edits):
-                for edit, verdict in _judge(before, step, policy):
-                    verdicts[verdict] += 1
-                    if verdict in ("added", "replaced"):
-                        waiting.write(orjson.dumps((edit.id, edit.fields)) + b"\n")
+                if pending := _judge(before, step, policy, verdicts):
+                    waiting.write(orjson.dumps(pending) + b"\n")
         if waiting.tell() and not policy.dry_run:
             waiting.seek(0)
             with store.change() as change:
-                for step in _steps(Edit(*orjson.loads(line)) for line in waiting):
-                    # An item may have been deleted since it was judged.
-                    deleted = _kept_out(Roster(change, tables.items, [edit.id for edit in step]), policy)
-                    edit_within(change, [edit for edit in step if edit.id not in deleted])
+                edited = edited_since(change, before.revision)
+                for line in waiting:
+                    _write(change, orjson.loads(line), edited, policy)
     return verdicts
 
 
-def _judge(change: Change, edits: list[Edit], policy: Policy) -> Iterator[tuple[Edit, Verdict]]:
+def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[Verdict]) -> list[_Pending]:
     roster = Roster(change, tables.items, [edit.id for edit in edits])
-    stored, deleted = stored_items(change, roster), _kept_out(roster, policy)
+    stored, deleted = stored_rows(change, roster), _kept_out(roster, policy)
+    pending: list[_Pending] = []
     for edit in edits:
-        if edit.id in roster.keys:
-            item = stored[roster.keys[edit.id]]
-            yield edit, "same" if to_row(edit.apply(item)) == to_row(item) else "replaced"
-        else:
-            yield edit, "disputed" if edit.id in deleted else "added"
+        row = None
+        verdict: Verdict = "disputed" if edit.id in deleted else "added"
+        if (key := roster.keys.get(edit.id)) is not None:
+            row = to_row(applied(edit, to_item(stored[key])))
+            verdict = "same" if row == stored[key] else "replaced"
+        verdicts[verdict] += 1
+        if verdict in ("added", "replaced"):
+            pending.append((edit.id, edit.fields, row))
+    return pending
+
+
+def _write(change: Change, pending: list[_Pending], edited: set[int], policy: Policy) -> None:
+    save_rows(change, [row for _, _, row in pending if row and row[0] not in edited])
+    if edits := [Edit(id, fields) for id, fields, row in pending if not row or row[0] in edited]:
+        roster = Roster(change, tables.items, [edit.id for edit in edits])
+        deleted = _kept_out(roster, policy)
+        edit_within(change, roster, [edit for edit in edits if edit.id not in deleted])
 
 
 def _kept_out(roster: Roster, policy: Policy) -> set[str]:

@@ -155,15 +155,11 @@ class _Merger:
     def _insert(self, change: Change) -> None:
         table, value, time, from_staged = self._target
         user_key, item_key = (side.give_keys(change) for side in self._sides)
-        # `tables.ratings` explains revision 0.
-        is_empty = self._run(f"SELECT 1 FROM {table.name} LIMIT 1").first() is None
-        is_founding = is_empty and table is tables.ratings and change.state.active_version is None
-        revision = 0 if is_founding else change.revision
         replaced = ", ".join(f"{name} = excluded.{name}" for name in (value, time, "revision"))
         upsert = f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}"
-        with _indexes_rebuilt(change, table, 0 if is_founding else self.arriving):
+        with _indexes_rebuilt(change, table, self.arriving):
             self._run(f"""INSERT INTO {table.name} (user_key, item_key, {value}, {time}, revision)
-                SELECT {user_key}, {item_key}, {from_staged}, nullif(s.at, {UNDATED}), {revision}
+                SELECT {user_key}, {item_key}, {from_staged}, nullif(s.at, {UNDATED}), {change.revision}
                 FROM {_WITH_KEYS} WHERE true {upsert if self.verdicts["replaced"] else ""}""")
 
     def _judged_rows(self) -> str:
@@ -206,11 +202,18 @@ class _Merger:
 
 @contextmanager
 def _indexes_rebuilt(change: Change, table: Table, rows: int) -> Iterator[None]:
-    """SQLite builds an index eight times as fast as it adds to one. In PostgreSQL, this would block reads."""
-    is_quicker = change.connection.dialect.name == "sqlite" and 8 * rows > change.state.event_count
+    """Building an index is eight times as fast as adding to one.
+
+    PostgreSQL blocks the table's readers meanwhile, so there it is only for a first import, which has none.
+    """
+    stored, is_sqlite = change.state.event_count, change.connection.dialect.name == "sqlite"
+    is_quicker = 8 * rows > stored if is_sqlite else not stored
     indexes = table.indexes if is_quicker else set()
     for index in indexes:
         index.drop(change.connection)
     yield
+    if is_sqlite:
+        # It sorts in pieces of the cache's size, and is quickest with those that fit the processor's.
+        change.connection.exec_driver_sql("PRAGMA cache_size = -4000")
     for index in indexes:
         index.create(change.connection)

@@ -15,6 +15,8 @@ from penchant.store.database import Store
 Batch: TypeAlias = Sequence[NDArray[Any]]
 UNDATED = -(2**62)
 
+_SQLITE_SETTINGS = "PRAGMA cache_size = -200000", "PRAGMA threads = 2"
+_POSTGRESQL_SETTINGS = "SET work_mem = '128MB'", "SET maintenance_work_mem = '256MB'"
 _ROWS_A_STATEMENT = 500
 _COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _COPY_TYPES = (">i4", ">i4", ">f8", ">i8")
@@ -37,7 +39,8 @@ def staged(store: Store, batches: Iterable[Batch]) -> Iterator[Connection]:
         # The connection is closed and not pooled, which ends its settings and tables.
         driver = connection.connection.driver_connection
         connection.detach()
-        connection.exec_driver_sql("PRAGMA cache_size = -200000" if store.file else "SET work_mem = '128MB'")
+        for setting in _SQLITE_SETTINGS if store.file else _POSTGRESQL_SETTINGS:
+            connection.exec_driver_sql(setting)
         connection.exec_driver_sql(
             "CREATE TEMPORARY TABLE penchant_staged"
             " (user_n INTEGER, item_n INTEGER, value DOUBLE PRECISION, at BIGINT)"
