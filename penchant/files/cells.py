@@ -8,11 +8,12 @@ from penchant.ids import CONTROL_CHARACTERS, MAX_ID_LENGTH
 _LOST = r"NULL|NaN|\\N|#N/A|#NAME\?|#(?:REF|VALUE|DIV/0|NUM|NULL)!|\d(?:\.\d+)?E\+\d+"
 # An integer that has passed through a column of fractions.
 _WIDENED = r"\d+\.0"
+_QUOTED = "'(?:[^']|'')+'"
 SUMMARY = r"(?i:(?:grand )?totals?|sum|average|mean):?"
 _SPACE = r"[\s\p{Z}\x{feff}]"
 # An apostrophe goes before text that a spreadsheet would run, or that reading would change or refuse, and
 # after text that ends in a space. Text that looks guarded is guarded again, so reading undoes it exactly.
-_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST}|{_WIDENED}|{SUMMARY})$)"
+_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST}|{_WIDENED}|{SUMMARY}|'.*(?:'|{_SPACE}))$)"
 _RISKY_END = rf"{_SPACE}'*"
 NOTHING = ("", "na", "n/a", "nan", "nat", "null", "none", r"\n", "-")
 
@@ -55,11 +56,21 @@ def shown(cell: str) -> str:
 
 
 def id_text(space: Workspace, source: str, cell: str, exact: bool) -> str:
-    """A column's ids. If all are like 7.0, they are integers that pandas or a spreadsheet has widened."""
-    is_other = f"NOT regexp_full_match({trimmed(cell)}, '({_WIDENED})?')"
-    if exact or space.one(f"SELECT 1 FROM {source} WHERE {is_other} LIMIT 1"):
-        return text(cell, exact)
-    return whole(trimmed(cell))
+    """A column's ids. If all are like 7.0, they are integers that pandas or a spreadsheet has widened.
+    If all are like 'ann', they are quoted as in SQL.
+    """
+
+    def are_all(is_like: str) -> bool:
+        return not (
+            exact or space.one(f"SELECT 1 FROM {source} WHERE {bare} <> '' AND NOT ({is_like}) LIMIT 1")
+        )
+
+    bare = trimmed(cell)
+    if are_all(f"regexp_full_match({bare}, '{_WIDENED}')"):
+        return whole(bare)
+    if are_all(f"regexp_full_match({bare}, {literal(_QUOTED)}) AND {text(cell, exact)} = {bare}"):
+        return f"replace({bare}[2:-2], chr(39) || chr(39), chr(39))"
+    return text(cell, exact)
 
 
 def whole(cell: str) -> str:

@@ -10,6 +10,7 @@ from penchant.files.workspace import Workspace, literal
 
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
 _YEAR_AT_EITHER_END = r"^\s*(1[3-9]|[2-9]\d)-\d\d-\d\d\b"
+_SHORT_WITH_SLASHES = r"^\s*\d\d/\d\d/\d\d\b"
 _DATES_IN_WORDS = [
     date.replace("%b", month)
     for month in ("%b", "%B")
@@ -36,9 +37,10 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
         raise PenchantError(f"--timezone {reading.timezone} is not a name such as Europe/Paris.") from None
     order = "%d/%m" if _is_day_first(space, source, reading) else "%m/%d"
     dates = [f"{order}/%y", f"{order}/%Y", "%Y/%m/%d", *_DATES_IN_WORDS]
+    formats = {end: ", ".join(literal(date + clock) for date in dates) for clock, end in _CLOCKS.items()}
     by_clock = " ".join(
-        f"WHEN regexp_matches(text, '{end}$') THEN try_strptime(text, [{', '.join(literal(date + clock) for date in dates)}])"
-        for clock, end in _CLOCKS.items()
+        f"WHEN regexp_matches(text, '{end}$') THEN try_strptime(text, [{listed}])"
+        for end, listed in formats.items()
     )
     space.run(rf"""
         CREATE MACRO local_ms(moment) AS epoch_ms(moment::TIMESTAMPTZ);
@@ -57,7 +59,8 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
         CREATE MACRO from_spaced(text) AS local_ms(CASE {by_clock} END);
         CREATE MACRO from_words(text) AS coalesce(
             from_iso(regexp_replace(upper(text), ' ([+-]\d\d:?\d\d)$', '\1')),
-            from_spaced(regexp_replace(regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g')));
+            from_spaced(regexp_replace(
+                regexp_replace(text, '^(\d+)[-.](\d+)[-.]', '\1/\2/'), '[,\s\p{{Z}}]+', ' ', 'g')));
     """)
     # Each step sees only the rows that the quicker ones before it left.
     return f"""coalesce(
@@ -82,12 +85,14 @@ def _is_day_first(space: Workspace, source: str, reading: Reading) -> bool:
     if reading.day_first is not None:
         return reading.day_first
     first, second = (f"regexp_extract(time, {literal(_DAY_AND_MONTH)}, {n})::INTEGER" for n in (1, 2))
-    day_first, month_first, either, short = space.one(f"""
+    day_first, month_first, either, short, all_short = space.one(f"""
         SELECT min(time) FILTER ({first} > 12), min(time) FILTER ({second} > 12),
             min(time) FILTER ({first} <> {second}),
-            min(time) FILTER (regexp_matches(time, {literal(_YEAR_AT_EITHER_END)}))
+            min(time) FILTER (regexp_matches(time, {literal(_YEAR_AT_EITHER_END)})),
+            bool_and(regexp_matches(time, {literal(_SHORT_WITH_SLASHES)}) AND {first} <= year(today()) % 100)
         FROM {source} WHERE regexp_matches(time, {literal(_DAY_AND_MONTH)})""")
-    if short:
+    # With slashes the year is mostly last, but only a day that is no year yet shows that.
+    if short := short or (all_short and day_first):
         raise PenchantError(
             f"In the date {short!r}, the year could be first or last. "
             "If it is last, add --day-first. If not, write it with four digits."

@@ -63,6 +63,20 @@ def test_export_then_import_is_lossless_across_databases(read, load, tmp_path, n
     assert repr(load.items()) == repr(read.items())
 
 
+@pytest.mark.parametrize("id", ["'ann'", "''ann'", "'ann ", "'ann '", "''", "7.0"])
+def test_an_id_that_looks_damaged_comes_back_also_as_the_only_one(read, load, tmp_path, id):
+    events.write(read.store, [[Rating(id, id, 4, 10**12)]])
+    export(read.store, "ratings", tmp_path / "out.csv")
+    load(tmp_path / "out.csv")
+    assert load.values() == {(id, id): 4}
+
+
+def test_rows_of_any_size_keep_their_order(tmp_path):
+    rows = [(n, "x" * (100_000 if n % 2 else 1)) for n in range(600)]
+    write_rows(tmp_path / "out.csv", None, {"n": "integer", "text": "text"}, rows)
+    assert (tmp_path / "out.csv").read_text().split()[1:] == [f"{n},{text}" for n, text in rows]
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
 def test_an_empty_export_can_be_imported(read, tmp_path, name):
     for kind in "items", "ratings", "seen":

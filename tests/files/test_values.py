@@ -35,6 +35,11 @@ TIMES = {
 }
 
 
+def test_ids_lose_single_quotes_only_if_all_have_them(read):
+    read("user,item,rating\n'ann','tis',4\n'o''hara',dune,3\n")
+    assert read.values() == {("ann", "'tis'"): 4, ("o'hara", "dune"): 3}
+
+
 def dated(*times):
     return "user;item;rating;time\n" + "".join(f"ann;{n};4;{time}\n" for n, time in enumerate(times))
 
@@ -62,6 +67,8 @@ def test_day_and_month_are_never_guessed(read, times):
 def test_a_short_year_between_dashes_is_never_guessed(read):
     with pytest.raises(PenchantError, match="'15-03-24', the year could be first or last"):
         read(dated("15-03-24"))
+    with pytest.raises(PenchantError, match="'24/03/15', the year could be first or last"):
+        read(dated("24/03/15", "24/04/01"))
     read(dated("15-03-24"), day_first=True)
     assert moments(read) == [MIDNIGHT]
 
