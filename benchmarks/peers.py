@@ -80,4 +80,6 @@ def myfm_gibbs(train, test):
 
 
 def rmse(predicted, test):
-    return float(np.sqrt(np.mean((np.clip(predicted, test.scale.low, test.scale.high) - test.values) ** 2)))
+    from trainer.metrics import rating_metrics
+
+    return rating_metrics(np.clip(predicted, test.scale.low, test.scale.high) - test.values)["rmse"]

@@ -1,25 +1,17 @@
-"""Times each route against a plain `GET /recommend`: one client, one request at a time, medians.
+"""Every route's median time, for one client that sends one request at a time."""
 
-    python -m benchmarks.routes DATA_FOLDER
-
-DATA_FOLDER holds ml-1m/ratings.csv, ml-1m/movies.dat and epinions/ratings.csv. Every item also gets a
-generated price and group, and one without a catalogue gets a generated title and category.
-"""
-
-import csv
 import json
 import random
 import socket
-import tempfile
 from itertools import count
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from benchmarks.sets import FILES, parser, print_header, print_row
-from tests.support.servers import Installation
+from benchmarks.inputs import COMMON_WORD, RARE_CATEGORY
 
-ROUNDS, REQUESTS_A_ROUND = 10, 30
+TIMES = "One request, µs"
+ROUNDS, REQUESTS_A_ROUND, SECONDS_A_ROUND = 5, 30, 0.05
+BATCH = 1000
 
 
 class Connection:
@@ -43,110 +35,134 @@ class Connection:
                 length = int(header.partition(b":")[2])
         answer = self._answers.read(length)
         seconds = perf_counter() - started
-        if b" 200 " not in status:
+        if b" 20" not in status:
             raise SystemExit(f"{line}: {answer.decode()}")
         return seconds
 
 
-def reads(user, item):
-    def pair():
-        return f"{user()}/{item()}"
+def reads(user, item, bestseller):
+    def get(path):
+        return lambda: [f"GET {path}".format(user=user(), item=item(), price=random.uniform(20, 80))]
 
-    return {
-        "GET /recommend": lambda: [f"GET /recommend/{user()}"],
-        "… category, rare": lambda: [f"GET /recommend/{user()}?category=Film-Noir"],
-        "… where, new each time": lambda: [f"GET /recommend/{user()}?where=price%3C{random.uniform(20, 80)}"],
-        "… exclude": lambda: [f"GET /recommend/{user()}?exclude={item()}&exclude={item()}"],
-        "… one_per_group": lambda: [f"GET /recommend/{user()}?one_per_group=true"],
-        "… diversity": lambda: [f"GET /recommend/{user()}?diversity=0.5"],
-        "… offset": lambda: [f"GET /recommend/{user()}?offset=10"],
-        "… rank_by=rating": lambda: [f"GET /recommend/{user()}?rank_by=rating"],
-        "GET /predict": lambda: [f"GET /predict/{pair()}"],
-        "POST /recommend, 10 ratings": lambda: [
+    paths = [
+        "/health/live",
+        "/health/ready",
+        "/predict/{user}/{item}",
+        "/recommend/{user}",
+        "/recommend/{user}?k=1000",
+        f"/recommend/{{user}}?category={RARE_CATEGORY}",
+        "/recommend/{user}?where=price<{price}",
+        "/recommend/{user}?exclude={item}",
+        "/recommend/{user}?one_per_group=true",
+        "/recommend/{user}?diversity=0.5",
+        "/recommend/{user}?explain=true",
+        "/recommend/{user}?rank_by=rating",
+        "/explain/{user}/{item}",
+        "/similar/{item}",
+        "/popular",
+        "/popular?days=7",
+        "/latest",
+        "/items/{item}",
+        "/items",
+        f"/items?q={COMMON_WORD}",
+        "/items/{item}/ratings",
+        "/users/{user}/ratings",
+        "/users/{user}/seen",
+        "/status",
+        "/statistics",
+        "/metrics",
+        "/admin/models",
+        "/",
+    ]
+    return {f"`GET {path}`": get(path) for path in paths} | {
+        "`GET /items/{item}/ratings`, the bestseller's": get(f"/items/{bestseller}/ratings"),
+        "`POST /recommend`, 10 ratings": lambda: [
             "POST /recommend",
             {"ratings": [{"item": item(), "rating": 4} for _ in range(10)]},
         ],
-        "POST /rank, 20 items": lambda: [
+        "`POST /rank`, 20 items": lambda: [
             "POST /rank",
             {"user": user(), "items": [item() for _ in range(20)]},
         ],
-        "GET /popular": lambda: ["GET /popular"],
-        "… days": lambda: ["GET /popular?days=7"],
-        "GET /latest": lambda: ["GET /latest"],
-        "GET /similar": lambda: [f"GET /similar/{item()}"],
-        "GET /explain": lambda: [f"GET /explain/{pair()}"],
-        "GET /items/{item}": lambda: [f"GET /items/{item()}"],
-        "GET /items?q=": lambda: ["GET /items?q=love&limit=10"],
-        "GET /users/{user}/ratings": lambda: [f"GET /users/{user()}/ratings?limit=10"],
-        "GET /items/{item}/ratings": lambda: [f"GET /items/{item()}/ratings?limit=10"],
-    }
-
-
-def writes(item):
-    """Each write makes or removes something, under ids that no read uses."""
-    rated, seen, deleted, erased, put, removed = (count() for _ in range(6))
-    return {
-        "POST /ratings": lambda: [
-            "POST /ratings",
-            {"user": f"new-{next(rated)}", "item": "new", "rating": 4},
+        "`POST /predict`, 1,000 pairs": lambda: [
+            "POST /predict",
+            {"pairs": [{"user": user(), "item": item()} for _ in range(BATCH)]},
         ],
-        "POST /seen": lambda: ["POST /seen", {"user": f"new-{next(seen)}", "item": item()}],
-        "DELETE /ratings": lambda: [f"DELETE /ratings/new-{next(deleted)}/new"],
-        "DELETE /users": lambda: [f"DELETE /users/new-{next(erased)}"],
-        "PUT /items": lambda: [f"PUT /items/new-{next(put)}", {"title": "New"}],
-        "DELETE /items": lambda: [f"DELETE /items/new-{next(removed)}"],
     }
 
 
-def medians(connection, requests, rounds):
-    """The routes take turns, so that a slow moment of the machine falls on all of them."""
-    times = {name: [] for name in requests}
+def writes(user, item, version):
+    """Each deletion finds something that an earlier write made, or a sampled user or item."""
+    rated, deleted, batch, retracted, put, removed = (count() for _ in range(6))
+
+    def pairs(number):
+        return [{"user": f"batch-{number}-{n // 20}", "item": one} for n, one in enumerate(some)]
+
+    def entries(number):
+        return [{"item": f"batch-{number}-{n}"} for n in range(BATCH)]
+
+    def titled(rows):
+        return [row | {"title": f"Title {random.random()}"} for row in rows]
+
+    some = [item() for _ in range(BATCH)]
+    return {
+        "`POST /ratings`": lambda: [
+            "POST /ratings",
+            {"user": f"new-{next(rated)}", "item": some[0], "rating": 4},
+        ],
+        "`DELETE /ratings/{user}/{item}`": lambda: [f"DELETE /ratings/new-{next(deleted)}/{some[0]}"],
+        "`POST /ratings`, 1,000": lambda: [
+            "POST /ratings",
+            [one | {"rating": 4} for one in pairs(next(batch))],
+        ],
+        "`POST /ratings/delete`, 1,000": lambda: ["POST /ratings/delete", pairs(next(retracted))],
+        "`POST /seen`": lambda: ["POST /seen", {"user": user(), "item": item()}],
+        "`PUT /items/{item}`": lambda: [f"PUT /items/{item()}", *titled([{"categories": ["new"]}])],
+        "`PATCH /items/{item}`": lambda: [f"PATCH /items/{item()}", *titled([{}])],
+        "`PUT /items`, 1,000": lambda: ["PUT /items", titled(entries(next(put)))],
+        "`PATCH /items`, 1,000": lambda: ["PATCH /items", titled(entries(0))],
+        "`POST /items/delete`, 1,000": lambda: ["POST /items/delete", entries(next(removed))],
+        "`DELETE /users/{user}`": lambda: [f"DELETE /users/{user()}"],
+        "`DELETE /items/{item}`": lambda: [f"DELETE /items/{item()}"],
+        "`POST /admin/train`": lambda: ["POST /admin/train"],
+        "`POST /admin/models/{version}/activate`": lambda: [f"POST /admin/models/{version}/activate"],
+        "`POST /admin/release`": lambda: ["POST /admin/release"],
+    }
+
+
+def _take_turns(connection, requests, rounds, requests_a_round):
+    """Return each route's times. They take turns, so that the machine's slow moments fall on all."""
+    times = {label: [] for label in requests}
     for _ in range(rounds):
-        for name, make in requests.items():
-            times[name] += [connection.seconds_for(*make()) for _ in range(REQUESTS_A_ROUND)]
-    return {name: median(seconds) for name, seconds in times.items()}
+        for label, make in requests.items():
+            end = perf_counter() + SECONDS_A_ROUND
+            for _ in range(requests_a_round):
+                times[label].append(connection.seconds_for(*make()))
+                if perf_counter() > end:
+                    break
+    return times
 
 
-def describe_items(server, items, has_catalogue):
-    words = ["love", *(f"word{number}" for number in range(20_000))]
-    categories = ["Film-Noir", *(f"category-{number}" for number in range(200))]
-    rows = []
-    for number, item in enumerate(items):
-        row = {"item": item, "group": f"group-{number // 3}", "attributes": {"price": random.randint(1, 100)}}
-        made_up = {"title": " ".join(random.choices(words, k=4)), "categories": [random.choice(categories)]}
-        rows.append(row if has_catalogue else row | made_up)
-    for start in range(0, len(rows), 10_000):
-        server.ok("PATCH", "/items", rows[start : start + 10_000])
-
-
-def measure(ratings):
-    movies = ratings.with_name("movies.dat")
-    with ratings.open(newline="") as file:
-        pairs = [row[:2] for row in csv.reader(file)][1:]
-    users, items = (sorted(set(column)) for column in zip(*pairs, strict=True))
-    with tempfile.TemporaryDirectory() as scratch, Installation(Path(scratch)) as installation:
-        installation.run("import", ratings)
-        if has_catalogue := movies.exists():
-            installation.run("import", movies, "--items", "--encoding", "latin-1")
-        installation.run("train")
-        server = installation.serve("--no-trainer")
-        describe_items(server, items, has_catalogue)
-        connection = Connection(server.port, installation.key)
-        user, item = (lambda: random.choice(users)), (lambda: random.choice(items))
-        return medians(connection, reads(user, item), ROUNDS) | medians(connection, writes(item), 1)
-
-
-def main():
-    arguments = parser(__doc__)
-    arguments.add_argument("--sets", nargs="+", default=["ml-1m", "epinions"], choices=["ml-1m", "epinions"])
-    options = arguments.parse_args()
+def measure(installation, given, note):
     random.seed(0)
-    for name in options.sets:
-        found = measure((options.data / FILES[name]).absolute())
-        print_header(name, "Median, µs", "Times a plain `/recommend`")
-        for route, seconds in found.items():
-            print_row(route, f"{1e6 * seconds:,.0f}", f"{seconds / found['GET /recommend']:.1f}")
-
-
-if __name__ == "__main__":
-    main()
+    # Users who rated since the training are read and folded in once, which the mixed load has measured.
+    server = installation.serve("--no-trainer")
+    users, items = given.users[:500], given.items
+    server.ok("POST", "/predict", {"pairs": [{"user": user, "item": items[0]} for user in users]})
+    connection, version = (
+        Connection(server.port, installation.key),
+        server.ok("GET", "/status")["model_version"],
+    )
+    user, item = (lambda: random.choice(users)), (lambda: random.choice(items))
+    times = _take_turns(connection, reads(user, item, given.bestseller), ROUNDS, REQUESTS_A_ROUND)
+    times |= _take_turns(connection, writes(user, item, version), 2 * ROUNDS + 1, 1)
+    for label, seconds in times.items():
+        note(TIMES, label, 1e6 * median(seconds))
+    for label in (
+        "`GET /recommend/{user}?where=price<{price}`",
+        "`GET /similar/{item}`",
+        "`GET /popular?days=7`",
+        "`GET /statistics`",
+    ):
+        note("A worker's first such request, ms", label, 1e3 * times[label][0])
+    server.stop()

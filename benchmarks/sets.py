@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,6 +62,16 @@ def write_csv(data, path):
     with duckdb.connect() as connection:
         connection.register("ratings", columns).table("ratings").write_csv(str(path))
     return path
+
+
+def timed(action, rounds=1):
+    """Return the least time of some rounds, and the last result."""
+    seconds = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        result = action()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
 
 
 def print_row(*cells):

@@ -1,7 +1,6 @@
 """Training speed on MovieLens 1M beside the peers, in one run."""
 
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numba
 import numpy as np
 
 from benchmarks import peers, sets
+from benchmarks.sets import timed
 from penchant.model.vectors import aligned_zeros
 from tests.support.servers import Installation
 from trainer.fitting import Problem, assemble, fit_member
@@ -20,16 +20,6 @@ from trainer.training import Previous, train
 from trainer.workers import open_workers
 
 RANK, STEP, PENALTY, EPOCHS = 45, 0.01, 0.1, 80
-
-
-def timed(action, rounds=1):
-    """Return the least time of some rounds, and the last result."""
-    seconds = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        result = action()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
 
 
 def compare(what, ours, peer, theirs, unit="s"):
@@ -125,23 +115,11 @@ def rating_fit(known, test, sweeps):
     return seconds, rating_metrics(errors_of(model, test))["rmse"]
 
 
-def main():
-    parser = sets.parser(__doc__)
-    parser.add_argument(
-        "--parts", nargs="+", default=["sgd", "myfm", "fits"], choices=["sgd", "myfm", "fits"]
-    )
-    options = parser.parse_args()
-    known, test = sets.split(sets.load(options.data, "ml-1m"))
+def measure(folder):
+    known, test = sets.split(sets.load(folder, "ml-1m"))
     sets.print_header("Job", "Penchant", "Peer", "Its time", "Ratio")
-    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installation:
-        installation.run("import", sets.write_csv(known, Path(folder) / "ratings.csv"))
-        if "sgd" in options.parts:
-            sgd(known, installation)
-        if "myfm" in options.parts:
-            against_myfm(known, test, installation)
-    if "fits" in options.parts:
-        in_process(known, test)
-
-
-if __name__ == "__main__":
-    main()
+    in_process(known, test)
+    with tempfile.TemporaryDirectory() as scratch, Installation(Path(scratch)) as installation:
+        installation.run("import", sets.write_csv(known, Path(scratch) / "ratings.csv"))
+        sgd(known, installation)
+        against_myfm(known, test, installation)
