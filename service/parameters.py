@@ -11,7 +11,6 @@ from urllib.parse import parse_qsl, unquote_to_bytes
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from service.problems import Problem
@@ -62,26 +61,34 @@ class BodyParser:
 
     def __init__(self, annotation: Any, most_bytes: int) -> None:
         self._most_bytes = most_bytes
-        self._read = RequestBodyLimitMiddleware(self._keep_body, most_bytes)
+        self._keep_limited_body = RequestBodyLimitMiddleware(self._keep_body, most_bytes)
         forms = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
         self._one, self._many = TypeAdapter(forms[0]).validator, TypeAdapter(forms[-1]).validator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> Any:
         # A web page cannot send this type to another site without the site's consent.
-        media_type = dict(scope["headers"]).get(b"content-type", b"").partition(b";")[0]
+        headers = dict(scope["headers"])
+        media_type = headers.get(b"content-type", b"").partition(b";")[0]
         if media_type.strip().lower() != b"application/json":
             raise Problem(415, "Send the body as JSON, with the header Content-Type: application/json.")
-        await self._read(scope, receive, send)
+        # HTTP's parser holds a body to its stated length, and one of four digits is far below any limit.
+        is_small = 0 < len(headers.get(b"content-length", b"")) <= 4
+        await (self._keep_body if is_small else self._keep_limited_body)(scope, receive, send)
         body = scope.pop("body")
         return await asyncio.to_thread(self._parse, body) if len(body) > _LARGE_BODY else self._parse(body)
 
     async def _keep_body(self, scope: Scope, receive: Receive, _: Send) -> None:
         try:
-            scope["body"] = await Request(scope, receive).body()
+            parts = [await receive()]
+            while parts[-1].get("more_body"):
+                parts.append(await receive())
         except HTTPException:
             raise Problem(
                 413, f"body: larger than {self._most_bytes >> 20} MiB. Send less at a time."
             ) from None
+        if parts[-1]["type"] == "http.disconnect":
+            raise Problem(400, "The connection closed before the body was whole.")
+        scope["body"] = b"".join([part["body"] for part in parts])
 
     def _parse(self, body: bytes) -> Any:
         body = body.removeprefix(BOM_UTF8).lstrip()

@@ -11,7 +11,7 @@ import orjson
 from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
@@ -83,8 +83,6 @@ class Route(APIRoute):
             answer = problem.response()
         except Unavailable as error:
             answer = Problem.unavailable(str(error)).response()
-        except ClientDisconnect:
-            answer = Problem(400, "The connection closed before the body was whole.").response()
         except Exception:
             await Problem(500, "The service failed. Its log has the cause.").response()(scope, receive, send)
             raise

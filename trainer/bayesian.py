@@ -44,13 +44,13 @@ _FIRST_STAGE = 0.6
 class _Side:
     """One side's unknowns. A user's trust scales their factors' precision too; an item's does not."""
 
-    def __init__(self, factors: Factors, other_count: int, patience: float, scaled: bool) -> None:
+    def __init__(self, factors: Factors, hint_count: int, patience: float, scaled: bool) -> None:
         self.factors, self.patience, self.scaled = factors, patience, scaled
         count, width = factors.rows.shape
         self.free = np.flatnonzero(factors.free)
         self.trend = np.stack([factors.rows[0] * (1 - factors.free), np.zeros(width, np.float32)])
         self.means, self.residuals = aligned_zeros(count, width), aligned_zeros(count, width)
-        self.hints, self.hint_penalty = aligned_zeros(other_count, width), 1.0
+        self.hints, self.hint_penalty = aligned_zeros(hint_count, width), 1.0
         self.trust, self.errors = np.ones(count, np.float32), np.zeros(count, np.float32)
         self.covariance = np.diag(np.where(self.free < 2, _PRIOR_VARIANCE, 0.3 * _PRIOR_VARIANCE))
         self.precision = np.zeros((width, width), np.float32)
@@ -61,7 +61,8 @@ class _Side:
         self.shares = np.maximum(self.sizes, 1) ** np.float32(-0.5)
         self.design = np.stack([np.ones_like(self.sizes), np.log1p(self.sizes)], axis=1)
         np.matmul(self.design, self.trend, out=self.means)
-        add_hints(self.means, ratings, self.shares, self.hints)
+        if len(self.hints):
+            add_hints(self.means, ratings, self.shares, self.hints)
         self.fewest = float(np.quantile(self.sizes[self.sizes > 0], _LEAST_ACTIVE, method="lower"))
         self._some = np.flatnonzero(self.sizes)[:: len(self.sizes) // 4000 + 1]
 
@@ -75,15 +76,21 @@ class _Side:
         """Each row's factor on the prior's precision."""
         return self.trust if self.scaled else np.ones_like(self.trust)
 
-    def draw_prior(self, raters: Grouped | None, first: bool, random: np.random.Generator) -> None:
-        """Update the covariance, the trend and, given who rated each other row, the hints."""
+    def products(self, rows: Floats) -> Floats:
+        """Return Σ n row row', where n is a row's number of ratings. This uses up the residuals."""
+        weighted = np.multiply(rows, np.sqrt(self.sizes)[:, None], out=self.residuals)
+        return weighted.T @ weighted
+
+    def draw_prior(self, raters: Grouped, first: bool, random: np.random.Generator) -> None:
+        """Update the covariance, the trend and any hints. `raters` says who rated each other row."""
         residuals, scales, free = self.residuals, self.scales, np.ix_(self.free, self.free)
         np.subtract(self.factors.rows, self.means, out=residuals)
-        weighted = residuals * scales[:, None] if self.scaled else residuals
+        # The means are scratch space until the last line.
+        weighted = np.multiply(residuals, scales[:, None], out=self.means) if self.scaled else residuals
         if not first:
             scatter = (weighted.T @ residuals)[free] + _PRIOR_ROWS * _PRIOR_VARIANCE * np.eye(len(self.free))
             rows = len(residuals) + _PRIOR_ROWS
-            if raters is None:
+            if not len(self.hints):
                 self.covariance = scatter / rows
             else:
                 of_hints = (self.hints.T @ self.hints)[free]
@@ -95,8 +102,8 @@ class _Side:
             normal, self.design.T @ weighted - _PRIOR_ROWS * self.trend * self.factors.free
         )
         self.trend += step
-        residuals -= self.design @ step
-        if raters is not None:
+        residuals -= np.matmul(self.design, step, out=self.means)
+        if len(self.hints):
             root = np.zeros_like(self.precision)
             root[free] = np.linalg.cholesky(self.covariance)
             noise = random.standard_normal((min(4 * len(self.hints), 1024), len(root)), np.float32) @ root.T
@@ -139,6 +146,11 @@ class _Side:
         self.trust[:] = 2 * random.standard_gamma(evidence / 2, dtype=np.float32) / surprise
 
 
+def _squares(rows: Floats) -> Floats:
+    """Return each row's squared length, without its two bias columns."""
+    return np.einsum("nk,nk->n", rows[:, 2:], rows[:, 2:])  # type: ignore[no-any-return]
+
+
 class _Average:
     """Running sums of the draws that make up a member."""
 
@@ -150,8 +162,8 @@ class _Average:
         rows = items.factors.rows
         draws = {
             "items": rows,
-            "squares": np.einsum("nk,nk->n", rows[:, 2:], rows[:, 2:]),
-            "products": (rows.T * items.sizes) @ rows,
+            "squares": _squares(rows),
+            "products": items.products(rows),
             "blank_item": items.stranger,
             "stranger": users.stranger,
             "item_trust": items.trust,
@@ -167,12 +179,12 @@ class _Average:
                 self._sums[name] = draw.copy()
         self._count += 1
 
-    def member(self, sample: Sample, sizes: Floats, fewest: float, losses: list[float]) -> Member:
+    def member(self, sample: Sample, items: _Side, fewest: float, losses: list[float]) -> Member:
         mean = {name: total / self._count for name, total in self._sums.items()}
         rows = mean["items"]
-        doubts = np.maximum(mean["squares"] - np.square(rows[:, 2:]).sum(axis=1), 0)
-        scatter = (mean["products"] - (rows.T * sizes) @ rows) / max(
-            float(doubts @ sizes), 1e-3 * len(sample)
+        doubts = np.maximum(mean["squares"] - _squares(rows), 0)
+        scatter = (mean["products"] - items.products(rows)) / max(
+            float(doubts @ items.sizes), 1e-3 * len(sample)
         )
         # The items' column 1 is the constant, which has no variance but for rounding.
         scatter[1, :] = scatter[:, 1] = 0
@@ -203,8 +215,10 @@ def fit_bayesian(
     One chain runs through both, so the first member costs little, and has seen nothing of the second sample.
     """
     user_factors, item_factors, losses = fit_by_descent(samples[0], recipe, random)
-    users = _Side(user_factors, len(item_factors.rows), recipe.patience, scaled=True)
-    items = _Side(item_factors, len(user_factors.rows), recipe.patience * _ITEM_PATIENCE, scaled=False)
+    users = _Side(user_factors, recipe.hints * len(item_factors.rows), recipe.patience, scaled=True)
+    items = _Side(
+        item_factors, recipe.hints * len(user_factors.rows), recipe.patience * _ITEM_PATIENCE, scaled=False
+    )
     normals, state = random.standard_normal(1 << 16, np.float32), random_state(random)
     ends = [recipe.sweeps] if len(samples) == 1 else [round(_FIRST_STAGE * recipe.sweeps), recipe.sweeps]
     noise, average, members = 0.7, _Average(), []
@@ -216,12 +230,12 @@ def fit_bayesian(
             average = _Average()
         for sweep in range(start, end):
             for side, other in ((items, users), (users, items)):
-                side.draw_prior(other.ratings if recipe.hints else None, sweep == 0, random)
+                side.draw_prior(other.ratings, sweep == 0, random)
                 side.draw_rows(other, noise, step, normals, state)
                 side.draw_trust(noise, random)
             losses.append(float(users.errors @ users.trust) / len(sample))
             noise = max((losses[-1] * len(sample) + 0.7 * _PRIOR_ROWS) / (len(sample) + _PRIOR_ROWS), 0.01)
             if sweep >= int(_BURN_IN * recipe.sweeps):
                 average.add(users, items, noise)
-        members.append(average.member(sample, items.sizes, users.fewest, losses))
+        members.append(average.member(sample, items, users.fewest, losses))
     return members

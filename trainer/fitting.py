@@ -69,7 +69,7 @@ def assemble(data: Dataset, sample: Sample, members: Sequence[Member], links: Li
     prior = Prior(
         stacked("base"),
         stacked("slope"),
-        by_item("hints", 0),
+        by_item("hints", 0) if len(members[0].hints) else factors[:0],
         stacked("stranger"),
         members[0].fewest,
         stacked("precision"),

@@ -18,7 +18,7 @@ from penchant.store import trainings, versions
 from penchant.store.database import PATIENT_SECONDS, Store
 from penchant.store.datasets import has_ratings
 from penchant.store.opening import open_store
-from penchant.store.status import read_status
+from penchant.store.status import Status, read_status
 from penchant.store.trainings import LeaseLost
 from penchant.store.versions import Superseded
 from trainer.heartbeat import heartbeat
@@ -106,7 +106,7 @@ class Trainer:
         log.info("Training, because %s.", reason)
         started = time.monotonic()
         try:
-            log.info("%s", train_once(self._store, self._settings, holder=self.holder))
+            log.info("%s", train_once(self._store, self._settings_for(status), holder=self.holder))
             self._failures = 0
         except LeaseLost:
             raise
@@ -117,6 +117,14 @@ class Trainer:
             log.error("The training failed. %s", error, exc_info=not isinstance(error, PenchantError))
         self._finished = time.monotonic()
         self._last_seconds = self._finished - started
+
+    def _settings_for(self, status: Status) -> Settings:
+        """While a model serves, leave it a processor. Even at the lowest priority, a thread on the same one
+        holds a request up until the scheduler's next tick.
+        """
+        if not status.active or "threads" in self._settings.model_fields_set:
+            return self._settings
+        return self._settings.model_copy(update={"threads": max(self._settings.threads - 1, 1)})
 
     def _keep_house(self) -> None:
         """Let snapshots expire although no training comes, and find damage before a worker does."""

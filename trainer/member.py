@@ -115,7 +115,7 @@ def plain_member(
         losses=losses,
         base=mean_user,
         slope=np.zeros_like(users.free),
-        hints=np.zeros_like(items.rows),
+        hints=np.zeros_like(items.rows[:0]),
         stranger=mean_user,
         fewest=1.0,
         precision=np.diag(np.where(users.free > 0, per_row, PINNED).astype(np.float32)),

@@ -1,7 +1,9 @@
 """Settings that follow the data: a walk along each setting's ladder, judged on a validation part."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -87,22 +89,40 @@ def _search(
 
     def walk(ladders: Ladders, trial: Callable[..., np.ndarray], *arguments: object) -> None:
         """Try both neighbours of each setting at once, and move for as long as one is better."""
-        losses: dict[Recipe, np.ndarray] = {}
-        for name, ladder in list(ladders.items()) * (2 if long else 1):
-            while name not in choice.overrides:
-                here = ladder.index(getattr(recipe(), name))
-                options = [ladder[at] for at in (here, here - 1, here + 1) if 0 <= at < len(ladder)]
-                recipes = [recipe(**{name: option}) for option in options]
-                running = {
+        trials: dict[Recipe, Future[np.ndarray]] = {}
+
+        def start(name: str) -> dict[object, Future[np.ndarray]]:
+            """Return the trials of a setting's value and then of its neighbours."""
+            ladder = ladders[name]
+            here = ladder.index(getattr(recipe(), name))
+            recipes = {
+                ladder[at]: recipe(**{name: ladder[at]})
+                for at in (here, here - 1, here + 1)
+                if 0 <= at < len(ladder)
+            }
+            trials.update(
+                {
                     one: workers.submit(trial, validation, *arguments, one)
-                    for one in recipes
-                    if one not in losses
+                    for one in recipes.values()
+                    if one not in trials
                 }
-                losses.update(zip(running, progress.gather(f"Tuning {name}", running.values()), strict=True))
-                best = min(range(len(options)), key=lambda at: losses[recipes[at]].sum())
-                if not clearly_above(losses[recipes[0]], losses[recipes[best]], 0, 0.7):
+            )
+            return {option: trials[one] for option, one in recipes.items()}
+
+        names = [name for name in ladders if name not in choice.overrides] * (2 if long else 1)
+        for name, following in zip_longest(names, names[1:]):
+            while True:
+                running = start(name)
+                # Most settings stay, so a free thread goes ahead with the next one.
+                if following:
+                    start(following)
+                losses = progress.gather(f"Tuning {name}", running.values())
+                best = min(range(len(losses)), key=lambda at: losses[at].sum())
+                if not clearly_above(losses[0], losses[best], 0, 0.7):
                     break
-                tuned[name] = options[best]
+                tuned[name] = list(running)[best]
+                for one in [one for one, future in trials.items() if future.cancel()]:
+                    del trials[one]
 
     # Trials of the rating model make no lists, so the least of list models will do.
     links = workers.share(workers.submit(_links, validation, recipe().but(head=1, links=1)).result())

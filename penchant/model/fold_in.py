@@ -22,7 +22,7 @@ class Prior(NamedTuple):
 
     base: Floats  # (members, width)
     slope: Floats  # (members, width)
-    hints: Floats  # (items, members, width)
+    hints: Floats  # (items, members, width), or no rows for a model without them
     stranger: Floats  # (members, width): the mean for a user without ratings
     fewest: float
     precision: Floats  # (members, width, width)
@@ -74,7 +74,8 @@ def _pose(
     add_scaled(mean, 0, known, prior.base, at, width)
     add_scaled(mean, 0, known * math.log1p(count), prior.slope, at, width)
     for n in range(len(rows)):
-        add_scaled(mean, 0, share, prior.hints, rows[n] * members * width + at, width)
+        if len(prior.hints):
+            add_scaled(mean, 0, share, prior.hints, rows[n] * members * width + at, width)
         doubt += weights[n] * prior.doubts[rows[n]]
     set_prior(quadratic, prior.precision, at * width, mean, 0)
     add_scaled(quadratic, 0, doubt, prior.scatter, at * width, width * width)
@@ -144,9 +145,8 @@ def contributions(
             stars = (
                 weights[n] * (targets[n] - dot(mean, 0, factors, at, width)) * dot(q, 0, factors, at, width)
             )
-            moved[places[n]] += share * (
-                stars + dot(hinted, 0, prior.hints, at, width) / math.sqrt(max(len(rows), prior.fewest))
-            )
+            hint = dot(hinted, 0, prior.hints, at, width) if len(prior.hints) else 0.0
+            moved[places[n]] += share * (stars + hint / math.sqrt(max(len(rows), prior.fewest)))
     for n in range(len(moved)):
         moved[n] *= ensemble.spread / shares
     return moved

@@ -33,6 +33,11 @@ def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int,
 
 
 @inlined
+def _meeting(links: Links, pull: Floats, place: int, linked: bool) -> float:
+    return peek(links.base, place) + (max(peek(pull, place), 0.0) if linked else 0.0)  # type: ignore[no-any-return]
+
+
+@inlined
 def _is_barred(barred: np.ndarray, item: int) -> bool:
     return barred[item >> 3] >> (item & 7) & 1 == 1  # type: ignore[no-any-return]
 
@@ -148,9 +153,7 @@ def best_items(
             if by_rating and place + _AHEAD < known:
                 ask_for_row(ensemble.items, peek(links.order, place + _AHEAD))
             if place < known:
-                item, meet = peek(links.order, place), peek(links.base, place)
-                if linked:
-                    meet += max(peek(pull, place), 0.0)
+                item, meet = peek(links.order, place), _meeting(links, pull, place, linked)
             if not by_rating and meet < scores[0]:
                 continue
             if item >= len(allowed) or not allowed[item]:
@@ -221,8 +224,6 @@ def scores_of(
         meet = UNMET
         if 0 <= item < len(links.order):
             place = links.places[item]
-            meet = links.base[place]
-            if touched[place >> SHIFT]:
-                meet += max(pull[place], 0.0)
+            meet = _meeting(links, pull, place, touched[place >> SHIFT])
         scores[n] = meet * _liking(ensemble, links, users, user, item, shifts)
     return scores

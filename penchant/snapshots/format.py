@@ -1,6 +1,7 @@
 """A snapshot's folder: one .npy file for each array, and a manifest with their checksums."""
 
 import hashlib
+import mmap
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -56,8 +57,7 @@ def read(folder: Path, checksum: str) -> Snapshot:
         checksums: Mapping[str, str] = manifest.pop("arrays")
         files = {name: folder / f"{name}.npy" for name in checksums}
         with ThreadPoolExecutor(_THREADS) as pool:
-            list(pool.map(_verify, files.values(), checksums.values()))
-        arrays = {name: np.asarray(np.load(file, mmap_mode="c")) for name, file in files.items()}
+            arrays = dict(zip(files, pool.map(_map, files.values(), checksums.values()), strict=True))
     except FileNotFoundError as error:
         raise Damaged(f"{Path(error.filename).name} is missing") from None
     return Snapshot(arrays, manifest)
@@ -80,6 +80,14 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _map(path: Path, checksum: str) -> np.ndarray:
+    _verify(path, checksum)
+    array = np.asarray(np.load(path, mmap_mode="c"))
+    # Touch each page now, or the first requests would wait for as many faults.
+    array.ravel("K")[:: mmap.PAGESIZE // array.itemsize].sum()
+    return array
 
 
 def _write_file(path: Path, fill: Callable[[BinaryIO], object]) -> str:

@@ -84,7 +84,7 @@ items = _roster(
     Column("attributes", Text),  # a JSON object
 )
 
-# A rating without a time is older than any other. The index has each item's ratings in the order of its pages.
+# A rating without a time is older than any other. The index is in the order of an item's pages.
 ratings = _pairs(
     "penchant_ratings",
     Column("rating", Double, nullable=False),

@@ -39,6 +39,7 @@ class Loader:
         """Return an edition that has finished loading, until `confirm` says that it serves.
 
         Start to load if the active version is a new one, and then wait up to `patience` seconds.
+        With None, wait for any load to end.
         A retry is not waited for, or reads would stall for as long as the snapshots are out of reach.
         """
         if self._target and active < self._target:
@@ -47,6 +48,8 @@ class Loader:
         if self._job is None and self.is_behind(active) and monotonic() >= self._retry_at:
             self._job, self._target = self._thread.submit(load_edition, self._store, self._archive), active
             wait([self._job], 0 if self.has_failed else patience)
+        elif self._job and patience is None:
+            wait([self._job])
         if self._job is None or not self._job.done():
             return None
         if error := self._job.exception():

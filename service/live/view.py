@@ -32,11 +32,20 @@ class LiveView:
 
     def __init__(self, store: Store, archive: Archive) -> None:
         self.store = store
+        self._loader = Loader(store, archive)
+        before = store.state()
+        if before.active_version:
+            # The snapshot is verified while the users and items are read.
+            self._loader.follow(before.active_version, 0)
         self.replica = Replica.read(store)
+        if (
+            self.replica.state.epoch != before.epoch
+            or self.replica.state.active_version != before.active_version
+        ):
+            self._loader.forget()
         self.poller = Poller(self._poll, store)
         self.trends = Trends(store)
         self._loop = asyncio.get_running_loop()
-        self._loader = Loader(store, archive)
         self._folders = ThreadPoolExecutor(2, "fold-in")
         self._polled_at = 0.0
 

@@ -66,7 +66,10 @@ def test_the_interval_is_wider_with_less_evidence(model):
     assert np.mean([width(user, 0) for user in active]) < width(-1, 0) < width(-1, -1)
 
 
-def test_an_explanation_adds_up_to_the_prediction(model):
+@pytest.mark.parametrize("hints", [True, False])
+def test_an_explanation_adds_up_to_the_prediction(planted, hints):
+    model = trained(planted.data, hints=hints).model
+    assert len(model.prior.hints) == hints * len(model.ensemble.items.factors)
     profile = model.fold_in(history([0, 8, 16, 1, 10**6], [5, 4, 5, 2, 3]))
     explanation = model.explain(profile, 24)
     mixed = np.dot(explanation.member_ratings, explanation.member_weights)

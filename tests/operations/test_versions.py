@@ -5,6 +5,7 @@ import pytest
 from penchant import ids
 from penchant.errors import PenchantError
 from penchant.scale import Scale
+from penchant.settings import Settings
 from penchant.snapshots import history
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.serving import load_serving
@@ -23,6 +24,7 @@ from trainer import job
 from trainer.job import train_once
 from trainer.loop import Trainer
 from trainer.recipe import Choice, Request
+from trainer.workers import open_workers
 
 
 @pytest.fixture
@@ -168,6 +170,26 @@ def test_the_trainer_rests_after_a_failure(store, settings, archive, monkeypatch
     assert all(trainer.step() > 0 for _ in range(5))
     last = trainings.activity(store)
     assert (last.failures, last.outcome, last.detail) == (1, "failed", "ZeroDivisionError: division by zero")
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [({}, [4, 3]), ({"threads": 4}, [4, 4])])
+def test_the_trainer_leaves_a_processor_to_a_model_that_serves(
+    store, settings, archive, monkeypatch, chosen, expected
+):
+    def open_counted(threads, scheduler):
+        used.append(threads)
+        return open_workers(threads, scheduler)
+
+    used = []
+    monkeypatch.setattr("trainer.job.open_workers", open_counted)
+    settings = Settings.model_construct(set(chosen), **dict(settings) | {"threads": 4})
+    for _ in expected:
+        trainings.request_training(store)
+        trainer = Trainer(store, settings)
+        trainer.renew_lease()
+        trainer.step()
+        trainings.release_lease(store, trainer.holder)
+    assert used == expected
 
 
 def test_no_model_outlives_the_last_rating(store, settings, archive):
