@@ -16,7 +16,8 @@ from penchant.store.sets import fetch, gather
 from penchant.store.state import State, read_state
 
 # A large change is read this many keys at a time, which bounds its memory and each pause of other threads.
-_PAGE = 20_000
+_PAGE = 5_000
+_USER = np.dtype([("key", np.int32), ("hash", np.int64), ("revision", np.int64), ("erased", np.bool_)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,17 +47,15 @@ def poll(store: Store, known: State | None) -> Changes | None:
             known = None
         since = known.revision if known else -1
         user_pages = _USERS.pages(connection, since, state.user_count)
-        users = np.concatenate([_to_columns(rows) for rows in user_pages], axis=1)
+        users = np.fromiter(
+            ((key, hash(id), revision, id is None) for rows in user_pages for key, id, revision in rows),
+            _USER,
+        )
         pages = _TOUCHED.pages(connection, since, state.item_count)
         touched = np.fromiter((key for rows in pages for (key,) in rows), np.int32)
         items = [ItemColumns.of(rows) for rows in _EDITED.pages(connection, since, state.item_count) if rows]
-    user_changes = UserChanges(users[0].astype(np.int32), users[1], users[2], users[3].astype(bool))
+    user_changes = UserChanges(users["key"], users["hash"], users["revision"], users["erased"])
     return Changes(state, known is None, user_changes, items, touched)
-
-
-def _to_columns(users: list[list[Any]]) -> np.ndarray[Any, np.dtype[np.int64]]:
-    rows = [(key, hash(id), revision, id is None) for key, id, revision in users]
-    return np.array(rows, np.int64).reshape(-1, 4).T
 
 
 class _Stamped:

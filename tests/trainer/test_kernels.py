@@ -16,6 +16,7 @@ from trainer.kernels.hints import add_hints, sample_hints
 from trainer.kernels.random import random_state
 from trainer.kernels.rows import RowProblems
 from trainer.kernels.sampling import sample_rows
+from trainer.kernels.selection import keep_strongest, room_for
 from trainer.kernels.sgd import descend
 from trainer.matrix import group
 
@@ -64,6 +65,17 @@ def test_each_of_a_rows_places_is_as_likely_to_cover_it(random):
     chosen = one_of_each(rows, 8000, random_state(random))
     assert np.array_equal(rows[chosen], rows[:4000])
     np.testing.assert_allclose(np.bincount(chosen // 4000), 1000, rtol=0.1)
+
+
+@pytest.mark.parametrize("room", [0, 1, 40, 499, 500, 600])
+@pytest.mark.parametrize("digits", [0, 1, 6])
+def test_the_strongest_are_kept_and_on_a_tie_the_lower_key(random, room, digits):
+    candidates, kept = room_for(600), np.empty(room, np.int32)
+    for count in 500, 0, 7:
+        keys, strengths = random.permutation(count), np.abs(normal(random, count)).round(digits)
+        candidates.keys[:count], candidates.strengths[:count] = keys, strengths
+        keep_strongest(kept, candidates, count)
+        assert sorted(kept[kept >= 0]) == sorted(keys[np.lexsort((keys, -strengths))[:room]])
 
 
 def copies_of_one_row(random, count, size=50):

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant.arrays import Floats, Keys, Offsets
-from penchant.model.heap import offer, reset
-from penchant.model.vectors import inlined, kernel, peek, prefetch
+from penchant.model.vectors import inlined, kernel, peek, poke, prefetch
+from trainer.kernels.selection import keep_strongest, room_for
 from trainer.matrix import Grouped
 
 Support = NDArray[np.uint8]
@@ -60,15 +60,16 @@ def head_links(inverse: Floats, support: Support, keep: int) -> tuple[Keys, Floa
     """Return each row's `keep` largest weights B[i, j] = -P[i, j] / P[j, j], by absolute value."""
     head = len(inverse)
     targets, weights = np.empty((head, keep), np.int32), np.empty((head, keep), np.float32)
-    people, scores, scales = np.empty((head, keep), np.uint8), np.empty(keep), np.empty(head, np.float32)
+    people, candidates, scales = np.empty((head, keep), np.uint8), room_for(head), np.empty(head, np.float32)
     for place in range(head):
         scales[place] = -1 / inverse[place, place]
     for place in range(head):
         kept = targets[place]
-        reset(scores, kept)
-        for other in range(head):
-            if other != place:
-                offer(scores, kept, np.float64(abs(inverse[place, other] * scales[other])), other)
+        for n in range(head - 1):
+            other = n + (n >= place)
+            poke(candidates.keys, n, other)
+            poke(candidates.strengths, n, abs(peek(inverse, place * head + other) * peek(scales, other)))
+        keep_strongest(kept, candidates, head - 1)
         for n in range(keep):
             weights[place, n], people[place, n] = (
                 inverse[place, kept[n]] * scales[kept[n]],
@@ -90,12 +91,13 @@ def tail_links(
         size, most = size + room[place], max(most, room[place])
     sizes, targets = np.zeros(count - head, np.int64), np.empty(size, np.int32)
     weights, people = np.empty(size, np.float32), np.empty(size, np.uint8)
-    sums, touched = np.zeros((count, 2), np.float32), np.empty(count + 1, np.int32)
-    scores, kept, size = np.empty(most), np.empty(most, np.int32), 0
+    sums, candidates = np.zeros((count, 2), np.float32), room_for(max(count + 1, most))
+    touched, kept, size = candidates.keys, np.empty(most, np.int32), 0
     for place in range(head, count):
         if room[place] == 0:
             continue
-        found, own = 0, penalty
+        # With a count of one, the place passes for found already, and is no candidate.
+        found, own, sums[place, 1] = 0, penalty, 1
         for n in range(by_place.offsets[place], by_place.offsets[place + 1]):
             _ask_ahead(by_user, by_place, n)
             user, weight = by_place.others[n], by_place.weights[n] * by_place.values[n]
@@ -103,15 +105,13 @@ def tail_links(
             first = by_user.offsets[user]
             last = min(by_user.offsets[user + 1], first + _SHELF)
             for m in range(first, last):
-                touched[found] = peek(by_user.others, m)
+                poke(touched, found, peek(by_user.others, m))
                 found += peek(sums, 2 * peek(by_user.others, m) + 1) == 0
             _add_shelf(sums, by_user, first, last, weight)
-        heap = scores[: room[place]], kept[: room[place]]
-        reset(*heap)
         for n in range(found):
-            if touched[n] != place:
-                offer(heap[0], heap[1], np.float64(sums[touched[n], 0]), touched[n])
-        for other in heap[1]:
+            poke(candidates.strengths, n, peek(sums, 2 * peek(touched, n)))
+        keep_strongest(kept[: room[place]], candidates, found)
+        for other in kept[: room[place]]:
             if other >= 0:
                 targets[size], weights[size], people[size] = (
                     other,
@@ -121,5 +121,8 @@ def tail_links(
                 sizes[place - head] += 1
                 size += 1
         for n in range(found):
-            sums[touched[n], 0] = sums[touched[n], 1] = 0
+            at = 2 * peek(touched, n)
+            poke(sums, at, 0.0)
+            poke(sums, at + 1, 0.0)
+        sums[place, 0] = sums[place, 1] = 0
     return sizes, targets[:size], weights[:size], people[:size]
