@@ -55,9 +55,8 @@ def read(folder: Path, checksum: str) -> Snapshot:
     try:
         manifest = read_manifest(folder, checksum)
         checksums: Mapping[str, str] = manifest.pop("arrays")
-        files = {name: folder / f"{name}.npy" for name in checksums}
-        with ThreadPoolExecutor(_THREADS) as pool:
-            arrays = dict(zip(files, pool.map(_map, files.values(), checksums.values()), strict=True))
+        # On one thread, since a worker does this beside its requests.
+        arrays = {name: _map(folder / f"{name}.npy", one) for name, one in checksums.items()}
     except FileNotFoundError as error:
         raise Damaged(f"{Path(error.filename).name} is missing") from None
     return Snapshot(arrays, manifest)
