@@ -87,17 +87,21 @@ class Size:
             len(data), sum(int(np.count_nonzero(np.bincount(keys))) for keys in (data.users, data.items))
         )
 
-    def affordable_sweeps(self, rank: int) -> float:
+    def affordable_sweeps(self, rank: int, hints: bool) -> float:
         """Return how many sweeps take about two seconds of one core.
 
         It is estimated and never timed, so that a seed gives one model on any machine.
         """
-        return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + 500 * self.rows))
+        of_rows = 500 * self.rows
+        if hints:
+            # Rows with few ratings are cheaper. Only hints, which settle slowly, gain by more sweeps.
+            of_rows = min(of_rows, 100 * self.rows + 40 * self.ratings)
+        return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + of_rows))
 
     @property
     def is_costly(self) -> bool:
         """Whether even the least number of sweeps is several times what is affordable."""
-        return self.affordable_sweeps(30) < 20
+        return self.affordable_sweeps(30, hints=False) < 20
 
 
 _PAPERS: dict[Algorithm, dict[str, object]] = {
@@ -121,7 +125,7 @@ def recipe_for(choice: Choice, size: Size, tuned: dict[str, object]) -> Recipe:
     if choice.preset == "paper":
         recipe = recipe.but(bayesian=False, **_PAPERS[recipe.algorithm])
     else:
-        recipe = recipe.but(**_effort(size, recipe.rank, best))
+        recipe = recipe.but(**_effort(size, recipe, best))
     recipe = recipe.but(**choice.overrides)
     if recipe.algorithm == "elfm-degdo" and recipe.members % 2:
         raise PenchantError("ELFM-DEGDO's members come in pairs: set members to an even number.")
@@ -130,9 +134,9 @@ def recipe_for(choice: Choice, size: Size, tuned: dict[str, object]) -> Recipe:
     return recipe
 
 
-def _effort(size: Size, rank: int, best: bool) -> dict[str, int]:
+def _effort(size: Size, recipe: Recipe, best: bool) -> dict[str, int]:
     """Spend a fixed amount of work on small data, and a fixed number of sweeps on large data."""
-    affordable = size.affordable_sweeps(rank)
+    affordable = size.affordable_sweeps(recipe.rank, recipe.hints)
     if best and size.is_costly:
         return {"members": 4, "sweeps": 48}
     if best:
