@@ -61,7 +61,7 @@ def fill(installation, given, note, trained_before):
     if not options:
         run("The first `train`, with tuning", "train", with_memory=True)
     run("`import` of 1% more", "import", given.later)
-    run("A later `train`", "train", *options, with_memory=True)
+    run("`train` with known settings", "train", *options, with_memory=True)
     with _opened(installation) as store:
         newest = list_versions(store)[0]
         if store.file:
@@ -107,7 +107,7 @@ def look_after(installation, given, note):
         for command in "evaluate", "tune":
             run(f"`{command}`", command)
     with _opened(installation) as store:
-        run("`models activate`", "models", "activate", store.state().active_version)
+        run("`models activate`", "models", "activate", list_versions(store, with_pruned=False)[-1].number)
     models, keys = (
         ["models list", "models release", "models retrain"],
         ["keys create shop", "keys list", "keys revoke shop"],

@@ -13,7 +13,7 @@ SUMMARY = r"(?i:(?:grand )?totals?|sum|average|mean):?"
 _SPACE = r"[\s\p{Z}\x{feff}]"
 # An apostrophe goes before text that a spreadsheet would run, or that reading would change or refuse, and
 # after text that ends in a space. Text that looks guarded is guarded again, so reading undoes it exactly.
-_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST}|{_WIDENED}|{SUMMARY}|'.*(?:'|{_SPACE}))$)"
+_RISKY_START = rf"'*(?:{_SPACE}|[=+@\-＝＋＠－]|(?:{_LOST}|{_WIDENED}|{SUMMARY}|'(?s:.*)(?:'|{_SPACE}))$)"
 _RISKY_END = rf"{_SPACE}'*"
 NOTHING = ("", "na", "n/a", "nan", "nat", "null", "none", r"\n", "-")
 
@@ -57,7 +57,7 @@ def shown(cell: str) -> str:
 
 def id_text(space: Workspace, source: str, cell: str, exact: bool) -> str:
     """A column's ids. If all are like 7.0, they are integers that pandas or a spreadsheet has widened.
-    If all are like 'ann', they are quoted as in SQL.
+    If all are like 'ann', they are quoted as in SQL, unless all could be an export's guarded ones.
     """
 
     def are_all(is_like: str) -> bool:
@@ -68,8 +68,10 @@ def id_text(space: Workspace, source: str, cell: str, exact: bool) -> str:
     bare = trimmed(cell)
     if are_all(f"regexp_full_match({bare}, '{_WIDENED}')"):
         return whole(bare)
-    if are_all(f"regexp_full_match({bare}, {literal(_QUOTED)}) AND {text(cell, exact)} = {bare}"):
-        return f"replace({bare}[2:-2], chr(39) || chr(39), chr(39))"
+    is_quoted = f"regexp_full_match({bare}, {literal(f'{_QUOTED}|{_LOST}')})"
+    if are_all(is_quoted) and not are_all(f"{text(cell, exact)} <> {bare}"):
+        unquoted = f"replace({bare}[2:-2], chr(39) || chr(39), chr(39))"
+        return f"CASE WHEN starts_with({bare}, chr(39)) THEN {unquoted} ELSE {bare} END"
     return text(cell, exact)
 
 

@@ -39,7 +39,7 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
     dates = [f"{order}/%y", f"{order}/%Y", "%Y/%m/%d", *_DATES_IN_WORDS]
     formats = {end: ", ".join(literal(date + clock) for date in dates) for clock, end in _CLOCKS.items()}
     by_clock = " ".join(
-        f"WHEN regexp_matches(text, '{end}$') THEN try_strptime(text, [{listed}])"
+        f"WHEN regexp_matches(text, '{end} ?$') THEN try_strptime(text, [{listed}])"
         for end, listed in formats.items()
     )
     space.run(rf"""

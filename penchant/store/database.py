@@ -9,7 +9,7 @@ from sqlalchemy import Connection, update
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
 from penchant import ids
-from penchant.errors import Unavailable
+from penchant.errors import PenchantError, Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
 from penchant.store import tables
@@ -33,6 +33,11 @@ class Change:
     @property
     def revision(self) -> int:
         return self.state.revision
+
+    def require_history_of(self, earlier: "Change") -> None:
+        """Keys and revisions that were read before a restore mean something else after it."""
+        if self.state.epoch != earlier.state.epoch:
+            raise PenchantError("The database was restored meanwhile, so nothing was changed. Try again.")
 
     def count_events(self, count: int) -> None:
         """Tell the trainer how many ratings, deletions or seen events this transaction wrote."""

@@ -46,6 +46,8 @@ async def search(reading: Reading, options: SearchOptions) -> list[ItemDetails]:
     keys = titled(catalogue, text) if text else np.flatnonzero(catalogue.exists).astype(np.int32)
     if edition := reading.edition:
         keys = await compute(len(keys) // 4, _most_rated, edition, keys, options.offset + options.limit)
+        # Some may have been deleted meanwhile.
+        keys = keys[catalogue.exists[keys]]
     if (named := catalogue.keys.get(options.q)) is not None:
         keys = np.concatenate(([named], keys[keys != named]))
     return [details(reading, key) for key in keys[options.offset : options.offset + options.limit].tolist()]

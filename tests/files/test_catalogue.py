@@ -3,6 +3,7 @@ import pytest
 from penchant.errors import PenchantError, Unavailable
 from penchant.items import Edit
 from penchant.store import catalogue
+from penchant.store.backups import renew_epoch
 from penchant.store.bulk.catalogue import merge_items
 from penchant.store.bulk.merging import Policy
 from penchant.store.database import Store
@@ -91,6 +92,17 @@ def test_an_edit_during_an_import_is_not_lost(load):
     load("item,title\na,A\nb,B\n", kind="items")
     merge_items(load.store, edits(), Policy())
     assert described(load) == {"a": ("Imported", ["sf"]), "b": ("Imported", []), "c": ("Imported", ["sf"])}
+
+
+def test_a_restore_during_an_import_stops_it(load):
+    def edits():
+        yield Edit("a", {"title": "B"})
+        renew_epoch(load.store)
+
+    load("item,title\na,A\n", kind="items")
+    with pytest.raises(PenchantError, match="restored meanwhile"):
+        merge_items(load.store, edits(), Policy())
+    assert described(load) == {"a": ("A", [])}
 
 
 def test_an_item_that_is_deleted_during_an_import_stays_deleted(load):

@@ -40,7 +40,7 @@ def fill(read):
         Edit(
             text,
             {
-                "title": f"{text}\r\n\t{text}",
+                "title": f"{text}\r\n\t{text}" + "\n" * (n % 2),
                 "categories": [text, "z"][: n % 3],
                 "group": text,
                 "hidden": n % 2 == 0,
@@ -63,7 +63,7 @@ def test_export_then_import_is_lossless_across_databases(read, load, tmp_path, n
     assert repr(load.items()) == repr(read.items())
 
 
-@pytest.mark.parametrize("id", ["'ann'", "''ann'", "'ann ", "'ann '", "''", "7.0"])
+@pytest.mark.parametrize("id", ["'ann'", "''ann'", "'ann ", "'ann '", "''", "7.0", "@bob'", "-1 "])
 def test_an_id_that_looks_damaged_comes_back_also_as_the_only_one(read, load, tmp_path, id):
     events.write(read.store, [[Rating(id, id, 4, 10**12)]])
     export(read.store, "ratings", tmp_path / "out.csv")

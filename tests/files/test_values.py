@@ -29,6 +29,7 @@ TIMES = {
     "15/03/2024 13:00": MOMENT,
     "15.03.24": MIDNIGHT,
     "15-Mar-24": MIDNIGHT,
+    "Mar 15, 2024 00:00,": MIDNIGHT,
     "March 15, 2024 1:00 PM": MOMENT,
     "": None,
     "NULL": None,
@@ -37,7 +38,8 @@ TIMES = {
 
 def test_ids_lose_single_quotes_only_if_all_have_them(read):
     read("user,item,rating\n'ann','tis',4\n'o''hara',dune,3\n")
-    assert read.values() == {("ann", "'tis'"): 4, ("o'hara", "dune"): 3}
+    read("user,item,rating\n'ann',up,4\n'@bob',up,3\nNULL,up,2\n", skip_bad=True)
+    assert read.values() == {("ann", "'tis'"): 4, ("o'hara", "dune"): 3, ("ann", "up"): 4, ("@bob", "up"): 3}
 
 
 def dated(*times):

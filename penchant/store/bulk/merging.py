@@ -77,6 +77,7 @@ def merge(
             merger.refuse_mass_deletion()
         if not policy.dry_run and (merger.arriving or merger.verdicts["removed"]):
             with store.change(connection) as change:
+                change.require_history_of(before)
                 if scale and change.state.chosen_scale not in (None, scale):
                     raise PenchantError(f"The scale became {change.state.scale} meanwhile. Import again.")
                 if scale:
@@ -204,7 +205,8 @@ class _Merger:
 def _indexes_rebuilt(change: Change, table: Table, rows: int) -> Iterator[None]:
     """Building an index is eight times as fast as adding to one.
 
-    PostgreSQL blocks the table's readers meanwhile, so there it is only for a first import, which has none.
+    PostgreSQL blocks the table's readers meanwhile, so there it is only for a first import, before
+    which no prediction or list reads the table.
     """
     stored, is_sqlite = change.state.event_count, change.connection.dialect.name == "sqlite"
     is_quicker = 8 * rows > stored if is_sqlite else not stored
