@@ -1,6 +1,6 @@
 """Times every command and route, on both databases and on small and large sets, beside the peers.
 
-It takes about an hour on two cores, and needs the peers, wrk and PostgreSQL's binaries.
+It takes about 80 minutes on two cores, and needs the peers, wrk and PostgreSQL's binaries.
 """
 
 import tempfile

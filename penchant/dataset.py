@@ -50,7 +50,8 @@ class Dataset:
         )
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the cost of the one that each request makes.
+@dataclass(slots=True)
 class History:
     """One person's ratings, and the items that they met or dismissed without giving one."""
 

@@ -58,15 +58,10 @@ def _lists(
     changed = histories(store, [key for key, _ in users if edition.recall(replica.users, key) is None])
     keys = np.array([key for key, _ in users], np.int32)
     lists = model.recommend_many(keys, query.k, query.allowed, query.rank_by, shifts)
-    estimates = model.predict_many(keys.repeat(query.k), lists.items.ravel(), shifts)[:, 0].reshape(
-        -1, query.k
-    )
     rows: list[Row] = []
-    for (key, user), items, scores, ratings in zip(users, *lists, estimates, strict=True):
+    for (key, user), items, scores, ratings in zip(users, *lists, strict=True):
         if key in changed:
-            profile = model.fold_in(changed[key])
-            items, scores = model.recommend(profile, query, shifts)
-            ratings = model.predict_many(profile, items, shifts)[:, 0]
+            items, scores, ratings = model.recommend(model.fold_in(changed[key]), query, shifts)
         named = [ids[item] for item in items.tolist() if item >= 0]
         rows += zip(repeat(user), count(1), named, scores.tolist(), ratings.tolist())
     return rows

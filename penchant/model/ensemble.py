@@ -91,6 +91,13 @@ def rating(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats
 
 
 @inlined
+def shown_rating(
+    ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats, low: float, high: float
+) -> float:
+    return min(max(rating(ensemble, users, user, item, shifts), low), high)
+
+
+@inlined
 def variance_terms(users: Side, user: int, items: Side, item: int) -> tuple[float, float, float, float]:
     return (
         1 / (users.trust[user] * items.trust[item]),
@@ -115,7 +122,7 @@ def estimate(
     ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats, low: float, high: float
 ) -> tuple[float, float, float]:
     """Return the prediction and the two ends of its interval, clipped for display."""
-    middle = min(max(rating(ensemble, users, user, item, shifts), low), high)
+    middle = shown_rating(ensemble, users, user, item, shifts, low, high)
     reach = ensemble.calibration.reach * deviation(ensemble, users, user, item)
     return middle, max(middle - reach, low), min(middle + reach, high)
 

@@ -115,7 +115,14 @@ class Model:
     def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
         (side, row, history), by_rating = profile, query.rank_by == "rating"
         asked = (self.ensemble, self.links, side, row, profile.met, history.values, shifts, query.allowed)
-        limits = (history.dismissed, query.include_rated, self.boxes, by_rating, query.min_support)
+        limits = (
+            history.dismissed,
+            query.include_rated,
+            self.boxes,
+            by_rating,
+            query.min_support,
+            *self._bounds,
+        )
         return fill_page(lambda size: Ranked(*best_items(*asked, *limits, size)), query, self.ensemble.items)
 
     def recommend_many(
@@ -123,7 +130,7 @@ class Model:
     ) -> Ranked:
         """Return a row for each user as they were at training. A short list ends in the key -1."""
         asked = (self.ensemble, self.links, self.users, self.shelves, users, shifts, allowed, self.boxes)
-        return Ranked(*best_for_each(*asked, rank_by == "rating", k))
+        return Ranked(*best_for_each(*asked, rank_by == "rating", *self._bounds, k))
 
     def score(
         self, profile: Profile, items: Keys, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
@@ -134,9 +141,8 @@ class Model:
 
     def similar(self, item: int) -> Ranked:
         """Return every neighbour that at least three people met together with the item, best first."""
-        items, scores = neighbours(self.links, self.ensemble.items, item)
-        order = np.argsort(-scores, kind="stable")
-        return Ranked(items[order], scores[order])
+        found = Ranked(*neighbours(self.links, self.ensemble.items, item))
+        return found.take(np.argsort(-found.scores, kind="stable"))
 
     def explain(
         self, profile: Profile, item: int, shifts: Floats = NO_FLOATS, min_support: int = 0

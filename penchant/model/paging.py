@@ -15,6 +15,8 @@ _WINDOW = 50
 
 def fill_page(find: Callable[[int], Ranked], query: Query, items: Side | None) -> Ranked:
     """`find(n)` gives the best n candidates, or all if there are fewer. Diversity needs `items`."""
+    if not (query.offset or query.diversity) and query.groups is None:
+        return find(query.k)
     end = query.offset + query.k
     size = wanted = end + (_WINDOW if query.diversity else 0)
     while True:
@@ -26,7 +28,7 @@ def fill_page(find: Callable[[int], Ranked], query: Query, items: Side | None) -
     chosen: slice | Keys = slice(query.offset, end)
     if query.diversity and items is not None:
         chosen = _diversify(items, ranked.items[:wanted], float(query.diversity), end)[query.offset :]
-    return Ranked(ranked.items[chosen], ranked.scores[chosen])
+    return ranked.take(chosen)
 
 
 def _one_per_group(ranked: Ranked, groups: np.ndarray | None) -> Ranked:
@@ -35,7 +37,7 @@ def _one_per_group(ranked: Ranked, groups: np.ndarray | None) -> Ranked:
     labels = groups[ranked.items]
     keep = labels < 0
     keep[np.unique(labels, return_index=True)[1]] = True
-    return Ranked(ranked.items[keep], ranked.scores[keep])
+    return ranked.take(keep)
 
 
 @kernel

@@ -29,6 +29,13 @@ class Query:
 class Ranked(NamedTuple):
     items: Keys
     scores: np.ndarray
+    # The predicted ratings, clipped for display. A search gives them, which spares a second call into numba.
+    ratings: np.ndarray | None = None
+
+    def take(self, chosen: slice | np.ndarray) -> "Ranked":
+        return Ranked(
+            self.items[chosen], self.scores[chosen], None if self.ratings is None else self.ratings[chosen]
+        )
 
 
 class Prediction(NamedTuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
 from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, Boxes, rating_bound
-from penchant.model.ensemble import Ensemble, Side, ask_for_row, deviation, rating, row_of
+from penchant.model.ensemble import Ensemble, Side, ask_for_row, deviation, rating, row_of, shown_rating
 from penchant.model.heap import offer, reset, settle
 from penchant.model.links import Links, links_from, strength
 from penchant.model.shelves import Shelves
@@ -116,9 +116,11 @@ def best_items(
     boxes: Boxes,
     by_rating: bool,
     min_support: int,
+    low: float,
+    high: float,
     size: int,
-) -> tuple[Keys, np.ndarray]:
-    """Return up to `size` allowed items and their scores: best first, and on a tie the lower key.
+) -> tuple[Keys, np.ndarray, np.ndarray]:
+    """Return up to `size` allowed items, their scores and their ratings. On a tie the lower key is first.
 
     By relevance, an item's chance of being met bounds its score, so most are never predicted.
     By rating, a block's box bounds its items' scores.
@@ -168,7 +170,10 @@ def best_items(
                 score = meet * _liking(ensemble, links, users, user, item, shifts)
             offer(scores, items, score, item)
     found = settle(scores, items)
-    return items[:found], scores[:found]
+    ratings = np.empty(found)
+    for n in range(found):
+        ratings[n] = shown_rating(ensemble, users, user, items[n], shifts, low, high)
+    return items[:found], scores[:found], ratings
 
 
 @kernel
@@ -182,10 +187,13 @@ def best_for_each(
     allowed: Mask,
     boxes: Boxes,
     by_rating: bool,
+    low: float,
+    high: float,
     size: int,
-) -> tuple[Keys, np.ndarray]:
+) -> tuple[Keys, np.ndarray, np.ndarray]:
     """Return `best_items` for users as they were at training, as rows that are padded with the key -1."""
     items, scores = np.full((len(users), size), -1, np.int32), np.zeros((len(users), size))
+    ratings = np.zeros_like(scores)
     rated, values, seen, dismissed = shelves
     for n in range(len(users)):
         user = row_of(side, users[n])
@@ -195,11 +203,15 @@ def best_for_each(
         )
         refused = dismissed.items[dismissed.offsets[user] : dismissed.offsets[user + 1]]
         asked = ensemble, links, side, user, met, values[first:last], shifts
-        limits = allowed, refused, False, boxes, by_rating, 0, size
-        found, found_scores = best_items(*asked, *limits)
+        limits = allowed, refused, False, boxes, by_rating, 0, low, high, size
+        found, its_scores, its_ratings = best_items(*asked, *limits)
         for rank in range(len(found)):
-            items[n, rank], scores[n, rank] = found[rank], found_scores[rank]
-    return items, scores
+            items[n, rank], scores[n, rank], ratings[n, rank] = (
+                found[rank],
+                its_scores[rank],
+                its_ratings[rank],
+            )
+    return items, scores, ratings
 
 
 @kernel

@@ -15,7 +15,11 @@ class Rows(NamedTuple):
     items: Keys
 
     def of(self, user: int) -> Keys:
-        return self.items[self.offsets[user] : self.offsets[user + 1]]
+        return (
+            self.items[self.offsets.item(user) : self.offsets.item(user + 1)]
+            if len(self.items)
+            else self.items
+        )
 
 
 class Shelves(NamedTuple):

@@ -47,7 +47,9 @@ async def compute(steps: int, work: Callable[..., Result], *arguments: Any) -> R
 
 def described(reading: Reading, ranked: Ranked, profile: Profile | None = None) -> list[ListedItem]:
     """Name the items, each with the rating that the person, or else a stranger, would give it."""
-    if edition := reading.edition:
+    if ranked.ratings is not None:
+        ratings = ranked.ratings.tolist()
+    elif edition := reading.edition:
         estimates = edition.model.predict_many(
             profile or edition.stranger, ranked.items, edition.new_items.shifts
         )

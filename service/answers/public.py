@@ -99,8 +99,7 @@ def _most_alike(likeness: Likeness, edition: Edition | None, size: int, allowed:
 
 
 def _best_of(ranked: Ranked, size: int, allowed: Mask) -> Ranked:
-    places = _first_allowed(ranked.items, size, allowed)
-    return Ranked(ranked.items[places], ranked.scores[places])
+    return ranked.take(_first_allowed(ranked.items, size, allowed))
 
 
 def _first_allowed(order: Keys, size: int, allowed: Mask) -> np.ndarray:

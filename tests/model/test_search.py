@@ -59,6 +59,9 @@ def test_the_search_gives_what_a_full_scan_gives(
             expected.append(item)
             taken.add(group)
     assert found.items.tolist() == expected[offset : offset + k]
+    np.testing.assert_allclose(
+        found.ratings, model.predict_many(profile, found.items, shifts)[:, 0], rtol=1e-6
+    )
 
 
 def test_seen_items_steer_a_list_and_dismissed_ones_only_leave_it(model, planted):
@@ -78,12 +81,13 @@ def test_lists_for_many_are_the_lists_for_each(planted, rank_by):
     users = np.arange(-1, 60, dtype=np.int32)
     marks = {"seen": Pairs(users[1:], users[1:]), "dismissed": Pairs(users[1:], users[1:] + 1)}
     model, allowed = trained(replace(planted.data, **marks), sweeps=4).model, np.arange(700) < 70
-    for user, items, scores in zip(
+    for user, items, scores, ratings in zip(
         users.tolist(), *model.recommend_many(users, 65, allowed, rank_by), strict=True
     ):
         expected = model.recommend(model.profile(user), Query(65, allowed, rank_by=rank_by))
         assert items[items >= 0].tolist() == expected.items.tolist()
         np.testing.assert_allclose(scores[items >= 0], expected.scores, rtol=1e-6)
+        np.testing.assert_allclose(ratings[items >= 0], expected.ratings, rtol=1e-6)
 
 
 @pytest.fixture(scope="module")
