@@ -58,8 +58,11 @@ def _lists(
     changed = histories(store, [key for key, _ in users if edition.recall(replica.users, key) is None])
     keys = np.array([key for key, _ in users], np.int32)
     lists = model.recommend_many(keys, query.k, query.allowed, query.rank_by, shifts)
+    assert lists.ratings is not None
     rows: list[Row] = []
-    for (key, user), items, scores, ratings in zip(users, *lists, strict=True):
+    for (key, user), items, scores, ratings in zip(
+        users, lists.items, lists.scores, lists.ratings, strict=True
+    ):
         if key in changed:
             items, scores, ratings = model.recommend(model.fold_in(changed[key]), query, shifts)
         named = [ids[item] for item in items.tolist() if item >= 0]

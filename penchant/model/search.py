@@ -203,8 +203,9 @@ def best_for_each(
         )
         refused = dismissed.items[dismissed.offsets[user] : dismissed.offsets[user + 1]]
         asked = ensemble, links, side, user, met, values[first:last], shifts
-        limits = allowed, refused, False, boxes, by_rating, 0, low, high, size
-        found, its_scores, its_ratings = best_items(*asked, *limits)
+        found, its_scores, its_ratings = best_items(
+            *asked, allowed, refused, False, boxes, by_rating, 0, low, high, size
+        )
         for rank in range(len(found)):
             items[n, rank], scores[n, rank], ratings[n, rank] = (
                 found[rank],
