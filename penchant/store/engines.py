@@ -57,5 +57,7 @@ def make_engine(url: URL, timeout: float | None) -> Engine:
 
 def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.executescript("PRAGMA synchronous=FULL; PRAGMA secure_delete=ON; PRAGMA cache_size=-8000;")
+    # A checkpoint copies each page once, however often it changed, so rarer ones do less in all.
+    connection.execute("PRAGMA wal_autocheckpoint=10000")
     # After a large import, the log goes back to this many bytes.
     connection.execute("PRAGMA journal_size_limit=67108864")
