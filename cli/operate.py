@@ -35,11 +35,14 @@ def trainer(
         return
 
     from penchant.settings import Settings
+    from penchant.store.opening import open_store
     from service.monitoring import logs
     from trainer.loop import run
 
+    settings = Settings()
+    open_store(settings).close()
     logs.configure()
-    run(Settings())
+    run(settings)
 
 
 @app.command()

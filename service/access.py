@@ -43,6 +43,7 @@ class KeyGuard:
             if right < needed:
                 detail = f"This route needs the right `{needed.name}`, and the key has `{right.name}`."
                 return await Problem(403, detail).response()(scope, receive, send)
+            scope["right"] = right
         return await self._api(scope, receive, send)
 
     def _right_needed(self, scope: Scope) -> Right | None:

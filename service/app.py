@@ -22,7 +22,7 @@ def create_app(settings: Settings) -> Api:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up()
-        with open_store(settings, timeout=settings.database_timeout) as store:
+        with open_store(settings, timeout=settings.database_timeout, create=False) as store:
             view = app.state.view = LiveView(store, Archive(settings))
             commits = app.state.commits = Commits(store)
             await view.start()

@@ -39,7 +39,7 @@ def run(settings: Settings) -> None:
     # Threads inherit this, so requests get the processor first.
     os.nice(_NICENESS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), open_store(settings, timeout=PATIENT_SECONDS) as store:
+    with suppress(KeyboardInterrupt), open_store(settings, timeout=PATIENT_SECONDS, create=False) as store:
         trainer = Trainer(store, settings)
         try:
             with heartbeat(settings.lease_seconds / 3, trainer.renew_lease):

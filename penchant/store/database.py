@@ -34,9 +34,13 @@ class Change:
     def revision(self) -> int:
         return self.state.revision
 
+    def continues(self, earlier: State) -> bool:
+        """Whether the database still has the history that led to `earlier`."""
+        return self.state.epoch == earlier.epoch
+
     def require_history_of(self, earlier: "Change") -> None:
         """Keys and revisions that were read before a restore mean something else after it."""
-        if self.state.epoch != earlier.state.epoch:
+        if not self.continues(earlier.state):
             raise PenchantError("The database was restored meanwhile, so nothing was changed. Try again.")
 
     def count_events(self, count: int) -> None:

@@ -36,12 +36,19 @@ _MIGRATIONS = "migrations:."
 _MIGRATION_LOCK = int.from_bytes(b"penchant")
 
 
-def open_store(settings: Settings, *, timeout: float | None = None, upgrade: bool = False) -> Store:
-    """Open the database. Any number of processes may do so at once, also with `upgrade`."""
+def open_store(
+    settings: Settings, *, timeout: float | None = None, upgrade: bool = False, create: bool = True
+) -> Store:
+    """Open the database. Any number of processes may do so at once, also with `upgrade`.
+
+    A process that may be restarted while a service runs passes `create=False`, so that it puts no empty
+    database in the place of a lost one.
+    """
     store = Store(settings, timeout)
     try:
         if store.file:
-            create_file(store.file)
+            if create:
+                create_file(store.file)
             _switch_to_wal(store)
         with store.connect() as connection:
             is_current = _stored_schema(connection) == tables.SCHEMA

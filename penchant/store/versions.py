@@ -57,7 +57,7 @@ def add(store: Store, draft: Version, start: State, holder: str | None) -> tuple
     with store.change() as change:
         connection, state = change.connection, change.state
         check_lease(connection, holder)
-        if state.epoch != start.epoch:
+        if not change.continues(start):
             raise Superseded("The database was restored during the training. Train again.")
         if holder and state.active_version != start.active_version:
             raise Superseded("Another version was activated during the training.")
