@@ -16,17 +16,25 @@ _TERMS = 16
 class Likeness:
     """Likeness to one item: the share of its title's words and its categories, rare ones counting most."""
 
-    def __init__(self, catalogue: Catalogue, item: int) -> None:
+    def __init__(
+        self, catalogue: Catalogue, item: int, size: int | None = None, ties: Keys = NO_KEYS
+    ) -> None:
+        """Rarity is among `size` items, by default all. Of a term's many holders, the lowest `ties` count."""
         terms = [catalogue.by_word.holders(word) for word in dict.fromkeys(words_in(catalogue.titles[item]))]
         terms += [catalogue.by_category.holders(category) for category in catalogue.categories(item)]
         self._terms = sorted((holders for holders in terms if len(holders) > 1), key=len)[:_TERMS]
-        self._weights = [math.log(1 + len(catalogue) / len(holders)) for holders in self._terms]
+        self._weights = [math.log(1 + (size or len(catalogue)) / len(holders)) for holders in self._terms]
+        self._ties = ties
 
     def within(self, allowed: Mask) -> tuple[Keys, np.ndarray]:
         gathered, room = [NO_KEYS], _CANDIDATES
         for holders in self._terms:
             if room > 0:
-                gathered.append(holders[allowed[holders]][:_CANDIDATES])
+                passing = holders[allowed[holders]]
+                if len(self._ties) and len(passing) > _CANDIDATES:
+                    labels = (self._ties[passing].astype(np.int64) << 32) | passing
+                    passing = np.partition(labels, _CANDIDATES)[:_CANDIDATES].astype(np.int32)
+                gathered.append(passing[:_CANDIDATES])
                 room -= len(gathered[-1])
         candidates = np.unique(np.concatenate(gathered), return_index=True)[0]
         scores = np.zeros(len(candidates))
