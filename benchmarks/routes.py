@@ -1,43 +1,16 @@
 """Every route's median time, for one client that sends one request at a time."""
 
-import json
 import random
-import socket
 from itertools import count
 from statistics import median
 from time import perf_counter
 
+from benchmarks.connection import Connection
 from benchmarks.inputs import COMMON_WORD, RARE_CATEGORY
 
 TIMES = "One request, µs"
 ROUNDS, REQUESTS_A_ROUND, SECONDS_A_ROUND = 5, 30, 0.05
 BATCH = 1000
-
-
-class Connection:
-    """HTTP with next to no work in the client, which would otherwise hide the differences."""
-
-    def __init__(self, port, key):
-        self._socket = socket.create_connection(("127.0.0.1", port))
-        self._answers = self._socket.makefile("rb")
-        self._headers = f"Host: localhost\r\nAuthorization: Bearer {key}\r\nContent-Type: application/json"
-
-    def seconds_for(self, line, body=None):
-        content = "" if body is None else json.dumps(body)
-        request = (
-            f"{line} HTTP/1.1\r\n{self._headers}\r\nContent-Length: {len(content)}\r\n\r\n{content}".encode()
-        )
-        started = perf_counter()
-        self._socket.sendall(request)
-        status, length = self._answers.readline(), 0
-        while header := self._answers.readline().strip():
-            if header.startswith(b"content-length:"):
-                length = int(header.partition(b":")[2])
-        answer = self._answers.read(length)
-        seconds = perf_counter() - started
-        if b" 20" not in status:
-            raise SystemExit(f"{line}: {answer.decode()}")
-        return seconds
 
 
 def reads(user, item, bestseller):

@@ -1,0 +1,1 @@
+"""What heavy and careless clients cost the other callers of a worker."""
