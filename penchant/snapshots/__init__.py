@@ -1,1 +1,1 @@
-"""Trained models on disk: immutable, checksummed, and mapped into memory."""
+"""Trained models on disk: immutable, checksummed, and copied into memory that workers share."""

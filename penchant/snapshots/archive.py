@@ -6,10 +6,11 @@ A snapshot's path is `<epoch>/<time>-<random>`, so no path is used twice and non
 import re
 import secrets
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from penchant import ids
 from penchant.errors import PenchantError, Unavailable
@@ -20,6 +21,8 @@ from penchant.snapshots.format import Damaged, Snapshot
 # A snapshot that no version names may be about to get one. After this long its writer has died.
 _ABANDONED_MILLISECONDS = 3600_000
 _NAME = re.compile(r"(\d{13})-[0-9a-f]{16}")
+
+Result = TypeVar("Result")
 
 
 class Stored(NamedTuple):
@@ -32,6 +35,7 @@ class Archive:
     def __init__(self, settings: Settings) -> None:
         self._bucket = None
         self.folder = settings.data_dir / "snapshots"
+        self._register = settings.data_dir / "snapshot-memory"
         url = settings.snapshot_url
         if url and url.startswith("s3://"):
             from penchant.snapshots.bucket import Bucket
@@ -54,9 +58,17 @@ class Archive:
 
     def load(self, path: str, checksum: str) -> Snapshot:
         """Raise Damaged if the snapshot is not as it was written, and Unavailable if it is out of reach."""
+        read = partial(format.read, register=self._register, is_copy=self._bucket is not None)
+        return self._open(path, checksum, read)
+
+    def verify(self, path: str, checksum: str) -> None:
+        """Raise what `load` would, without its memory."""
+        self._open(path, checksum, format.verify)
+
+    def _open(self, path: str, checksum: str, read: Callable[[Path, str], Result]) -> Result:
         with self._reaching():
             try:
-                return format.read(self.folder / path, checksum)
+                return read(self.folder / path, checksum)
             except Damaged:
                 if not self._bucket:
                     raise
@@ -64,10 +76,10 @@ class Archive:
                 self._bucket.download(path, [format.MANIFEST], folder)
                 names = format.read_manifest(folder, checksum)["arrays"]
                 self._bucket.download(path, (f"{name}.npy" for name in names), folder)
-                snapshot = format.read(folder, checksum)
-                # Other workers may be replacing a bad copy too. What each has mapped outlives the files.
+                result = read(folder, checksum)
+                # Other workers may be replacing a bad copy too. What each has read outlives the files.
                 shutil.rmtree(self.folder / path, ignore_errors=True)
-            return snapshot
+            return result
 
     def remove(self, path: str) -> None:
         """Remove a snapshot, or with an epoch for a path, all of that history's."""

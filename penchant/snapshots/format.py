@@ -1,10 +1,13 @@
 """A snapshot's folder: one .npy file for each array, and a manifest with their checksums."""
 
 import hashlib
+import io
+import math
 import mmap
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,11 +16,13 @@ import numpy as np
 import orjson
 
 from penchant.errors import PenchantError
+from penchant.snapshots import memory
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 # Hashing and syncing release the GIL, and the disk takes several syncs in one go.
 _THREADS = 4
+_LONGEST_MANIFEST = 1 << 28
 
 
 class Damaged(PenchantError):
@@ -50,21 +55,50 @@ def write(folder: Path, snapshot: Snapshot) -> str:
     return checksum
 
 
-def read(folder: Path, checksum: str) -> Snapshot:
-    """Verify every byte, and map the arrays. Processes share their pages, and a write would stay private."""
-    try:
-        manifest = read_manifest(folder, checksum)
-        checksums: Mapping[str, str] = manifest.pop("arrays")
+def read(folder: Path, checksum: str, register: Path, is_copy: bool) -> Snapshot:
+    """Copy the arrays into memory and verify every byte there, so that the files may change at any time.
+
+    Processes with the same `register` share that memory. Files that have changed since are read again, to
+    find the damage, unless they are only a copy of the snapshot.
+    """
+    manifest = read_manifest(folder, checksum)
+    checksums: Mapping[str, str] = manifest.pop("arrays")
+    files = {name: folder / f"{name}.npy" for name in checksums}
+    spans, stamps, end = {}, [], 0
+    with _expecting_files():
+        for name, file in files.items():
+            found = _measure(file)
+            spans[name] = slice(end, end + found.st_size)
+            stamps.append((found.st_ino, found.st_size, found.st_ctime_ns))
+            end += found.st_size + -found.st_size % mmap.PAGESIZE
+
+    def fill(target: mmap.mmap) -> None:
         # On one thread, since a worker does this beside its requests.
-        arrays = {name: _map(folder / f"{name}.npy", one) for name, one in checksums.items()}
-    except FileNotFoundError as error:
-        raise Damaged(f"{Path(error.filename).name} is missing") from None
-    return Snapshot(arrays, manifest)
+        for name, file in files.items():
+            with _expecting_files(), file.open("rb") as source, memoryview(target)[spans[name]] as content:
+                source.readinto(content)
+                _compare(file, hashlib.sha256(content).hexdigest(), checksums[name])
+
+    identity = checksum if is_copy else hashlib.sha256(f"{checksum} {stamps}".encode()).hexdigest()
+    content = np.frombuffer(memory.hold(f"penchant-{identity}", max(end, 1), fill, register), np.uint8)
+    # Touch each page now, or the first requests would wait for as many faults.
+    content[:: mmap.PAGESIZE].sum()
+    return Snapshot({name: _array_in(content[span]) for name, span in spans.items()}, manifest)
+
+
+def verify(folder: Path, checksum: str) -> None:
+    """Check every byte of the files, and keep none."""
+    for name, expected in read_manifest(folder, checksum)["arrays"].items():
+        with _expecting_files():
+            _measure(file := folder / f"{name}.npy")
+            _compare(file, _checksum(file), expected)
 
 
 def read_manifest(folder: Path, checksum: str) -> dict[str, Any]:
-    _verify(folder / MANIFEST, checksum)
-    manifest: dict[str, Any] = orjson.loads((folder / MANIFEST).read_bytes())
+    with _expecting_files(), (folder / MANIFEST).open("rb") as file:
+        text = file.read(min(os.fstat(file.fileno()).st_size, _LONGEST_MANIFEST))
+    _compare(folder / MANIFEST, hashlib.sha256(text).hexdigest(), checksum)
+    manifest: dict[str, Any] = orjson.loads(text)
     if (found := manifest.pop("format")) > FORMAT:
         raise NewerFormat(
             f"The snapshot has format {found}, and this Penchant reads only up to {FORMAT}. "
@@ -81,18 +115,45 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _map(path: Path, checksum: str) -> np.ndarray:
-    _verify(path, checksum)
-    array = np.asarray(np.load(path, mmap_mode="c"))
-    # Touch each page now, or the first requests would wait for as many faults.
-    array.ravel("K")[:: mmap.PAGESIZE // array.itemsize].sum()
-    return array
+@contextmanager
+def _expecting_files() -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+        raise Damaged(f"{Path(error.filename).name} is missing") from None
+
+
+def _measure(path: Path) -> os.stat_result:
+    """Refuse a file whose length is not what its header says, before any memory is spent on it."""
+    with path.open("rb") as file:
+        found = os.fstat(file.fileno())
+        try:
+            shape, _, dtype = _read_header(file)
+        except OSError:
+            raise
+        except Exception:
+            # NumPy parses the header as Python, which fails in many ways.
+            raise Damaged(f"{path.name} does not match its checksum") from None
+        if found.st_size != file.tell() + math.prod(shape) * dtype.itemsize:
+            raise Damaged(f"{path.name} does not match its checksum")
+    return found
+
+
+def _read_header(file: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype]:
+    np.lib.format.read_magic(file)
+    return np.lib.format.read_array_header_1_0(file)
+
+
+def _array_in(content: np.ndarray) -> np.ndarray:
+    """Return the array in the bytes of a .npy file, without a copy."""
+    header = io.BytesIO(content[: mmap.PAGESIZE].tobytes())
+    shape, is_fortran, dtype = _read_header(header)
+    return content[header.tell() :].view(dtype).reshape(shape, order="F" if is_fortran else "C")
 
 
 def _write_file(path: Path, fill: Callable[[BinaryIO], object]) -> str:
     with path.open("xb") as file:
         fill(file)
-    # Workers have the file mapped, so a change in place would reach their answers.
     path.chmod(0o444)
     sync(path)
     return _checksum(path)
@@ -103,6 +164,6 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _verify(path: Path, checksum: str) -> None:
-    if _checksum(path) != checksum:
+def _compare(path: Path, found: str, expected: str) -> None:
+    if found != expected:
         raise Damaged(f"{path.name} does not match its checksum")

@@ -14,7 +14,7 @@ def activate(store: Store, archive: Archive, number: int) -> Version:
     """Make a version serve, and pin it until `versions.release`."""
     version = versions.find(store, number)
     try:
-        archive.load(version.path, version.checksum)
+        archive.verify(version.path, version.checksum)
     except Damaged as error:
         raise NoSuchVersion(f"Version {number} is damaged: {error}. Choose another.") from None
     except NewerFormat as error:

@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
+from penchant import ids
 from penchant.errors import PenchantError
 from penchant.store import tables
 from penchant.store.database import Store
@@ -41,6 +42,7 @@ class Version:
     objection: str | None = None  # why the gate kept it from serving
     damage: str | None = None  # why its snapshot was refused
     pruned: bool = False  # its snapshot is gone
+    missing_since: int | None = None  # when a process missed its snapshot, unless another has found it since
 
 
 def list_versions(store: Store, *, with_pruned: bool = True) -> list[Version]:
@@ -126,9 +128,7 @@ def mark_pruned(store: Store, keep: int, keep_milliseconds: int, holder: str | N
         connection, active = change.connection, change.state.active_version
         check_lease(connection, holder)
         present = _select(connection, ~_versions.pruned)
-        recent = [
-            one for one in present if not one.damage and one.created_at > change.now - keep_milliseconds
-        ]
+        recent = [one for one in present if not one.damage and one.created_at > ids.now() - keep_milliseconds]
         kept = {active or 0, *(one.number for one in recent[:keep])}
         # While the active one is damaged, any other may be what serves.
         if not any(one.damage for one in present if one.number == active):
