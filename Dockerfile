@@ -16,24 +16,23 @@ COPY . .
 RUN /opt/penchant/bin/pip install --no-cache-dir -c constraints.txt --no-deps --prefix /application .
 
 FROM ${BASE}
+# A new volume takes its folder's mode, and `docker run --user` may name any account.
 RUN groupadd --gid 10001 penchant \
     && useradd --uid 10001 --gid 10001 --home-dir /data --no-create-home penchant \
-    && install --directory --owner penchant --group penchant /data /var/cache/penchant
+    && install --directory --mode 777 --owner penchant --group penchant /data /var/cache/penchant
 COPY --from=libraries /opt/penchant /opt/penchant
 COPY --from=application /application /opt/penchant
-COPY --chmod=755 deploy/image/entrypoint deploy/image/probe /usr/local/bin/
+COPY --chmod=755 deploy/image/probe /usr/local/bin/
+# These kernels are read in place. Those for another kind of processor go to NUMBA_CACHE_DIR.
+RUN /opt/penchant/bin/python -m trainer.warm_up
 ENV PATH=/opt/penchant/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1 \
     PENCHANT_DATA_DIR=/data \
-    NUMBA_CACHE_DIR=/var/cache/penchant/kernels
-# The entry point copies these kernels into the cache, and tells one build's from another's by `build`.
-RUN NUMBA_CACHE_DIR=/opt/kernels python -m trainer.warm_up \
-    && cat /proc/sys/kernel/random/uuid > /opt/kernels/build
+    NUMBA_CACHE_DIR=/var/cache/penchant
 
 USER 10001:10001
 WORKDIR /data
 VOLUME ["/data", "/var/cache/penchant"]
 EXPOSE 8000
 HEALTHCHECK --interval=5s --timeout=5s --start-period=3m CMD ["probe", "127.0.0.1:8000", "/health/ready"]
-ENTRYPOINT ["entrypoint"]
 CMD ["penchant", "serve", "--host", "0.0.0.0"]

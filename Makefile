@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
-KERNELS := $(wildcard penchant/model/*.py trainer/*.py trainer/kernels/*.py)
 
 .PHONY: run install test test-package test-containers lint up
 
-run: .venv/compiled  ## Serve a demo on port 8000
+run: .venv/installed  ## Serve a demo on port 8000
 	$(BIN)/penchant serve --demo
 
-install: .venv/extras .venv/compiled  ## Build .venv with every extra
+install: .venv/extras  ## Build .venv with every extra, and compile the kernels
+	$(BIN)/python -m trainer.warm_up
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
@@ -37,11 +37,4 @@ up:  ## Write secrets to .env and start the compose deployment
 
 .venv/extras: .venv/installed
 	$(INSTALL) '.[postgres,mysql,dask,dev]'
-	touch $@
-
-# numba's cache does not notice an edit to a kernel that a kernel in another file calls.
-.venv/compiled: .venv/installed $(KERNELS)
-	@echo "Compiling the kernels, which takes about half a minute."
-	find penchant service trainer -name '*.nb[ic]' -delete
-	$(BIN)/python -m trainer.warm_up
 	touch $@

@@ -48,7 +48,7 @@ class Container:
 
     def start(self):
         service, config = self._service, self._image.config
-        command = service.get("entrypoint") or config["Entrypoint"] or []
+        command = service.get("entrypoint") or config.get("Entrypoint") or []
         command = command + (service.get("command") or config["Cmd"])
         options = ["--ro-bind", self._image.root, "/", "--ro-bind", "/sys", "/sys", "--proc", "/proc"]
         options += ["--dev", "/dev", "--chdir", config["WorkingDir"] or "/", "--hostname", self.hostname]
@@ -119,11 +119,13 @@ class Container:
         return re.sub(r"\b(0\.0\.0\.0|127\.0\.0\.1)\b", self.address, text)
 
     def _account(self, user):
-        accounts = (line.split(":") for line in (self._image.root / "etc/passwd").read_text().splitlines())
-        _, _, uid, gid, _, home, _ = next(
-            one for one in accounts if user.partition(":")[0] in (one[0], one[2])
-        )
-        return int(uid), int(gid), home
+        name, _, group = user.partition(":")
+        for line in (self._image.root / "etc/passwd").read_text().splitlines():
+            known, _, uid, gid, _, home, _ = line.split(":")
+            if name in (known, uid):
+                return int(uid), int(gid), home
+        # What Docker gives to a number that the image does not know.
+        return int(name), int(group or 0), "/"
 
     def _file(self, name, text):
         (self.folder / name).write_text(text)

@@ -2,12 +2,14 @@
 
 import secrets
 
+import pytest
+
 from deploy.proof.stack import Stack
 from tests.support.scenario import run_scenario
 from tests.support.servers import wait_for
 
 
-def alone(images, folder, *command):
+def alone(images, folder, *command, user=None):
     service = {
         "build": {},
         "command": list(command),
@@ -15,12 +17,13 @@ def alone(images, folder, *command):
         "networks": {},
         "ports": [{"target": 8000}],
         "tmpfs": ["/tmp"],
+        "user": user,
     }
     return Stack({"api": service}, images, folder)
 
 
 def kernels(container):
-    """Return the time of each compiled kernel's file, by its name."""
+    """Return the time of each file that the container has compiled, by its name."""
     cache = container.mounts["/var/cache/penchant"]
     return {file.name: file.stat().st_mtime_ns for file in cache.rglob("*.nbc")}
 
@@ -31,32 +34,26 @@ def restart(container):
     wait_for(container.is_healthy)
 
 
-def test_it_serves_and_trains_without_root_and_compiles_nothing(images, tmp_path):
-    with alone(images, tmp_path) as stack, stack.client() as api:
+@pytest.mark.parametrize(("user", "uid"), [(None, 10001), ("1000:1000", 1000)])
+def test_it_serves_and_trains_without_root_and_compiles_nothing(images, tmp_path, user, uid):
+    with alone(images, tmp_path, user=user) as stack, stack.client() as api:
         (container,) = stack["api"]
-        assert container.run("id", "-u").stdout == "10001\n"
+        assert container.run("id", "-u").stdout == f"{uid}\n"
         assert "Read-only file system" in container.run("touch", "/var/tmp/file").stderr
         # The health check heeds the answer's status.
         assert "401" in container.run("probe", "127.0.0.1:8000", "/popular").stderr
         run_scenario(api)
         assert container.stop() == 0
-    shipped = {file.name for file in (images.penchant.root / "opt/kernels").rglob("*.nbc")}
-    assert shipped
-    assert kernels(container).keys() == shipped, "trainer.warm_up misses these kernels."
+    assert any((images.penchant.root / "opt/penchant").rglob("*.nbc"))
+    assert kernels(container) == {}, "trainer.warm_up misses these kernels."
 
 
-def test_another_processor_compiles_once_and_another_build_starts_afresh(images, tmp_path):
-    with alone(images, tmp_path, "penchant", "serve", "--host=0.0.0.0", "--no-trainer") as stack:
+def test_another_processor_compiles_once_under_any_account(images, tmp_path):
+    with alone(images, tmp_path, "penchant", "serve", "--host=0.0.0.0", "--no-trainer", user="1000") as stack:
         (container,) = stack["api"]
-        shipped = kernels(container)
         container.env["NUMBA_CPU_NAME"] = "generic"
         restart(container)
         compiled = kernels(container)
-        assert compiled.keys() > shipped.keys()
+        assert compiled
         restart(container)
         assert kernels(container) == compiled
-
-        del container.env["NUMBA_CPU_NAME"]
-        container.run("sh", "-c", "echo older > $NUMBA_CACHE_DIR/build").check_returncode()
-        restart(container)
-        assert kernels(container).keys() == shipped.keys()

@@ -6,6 +6,7 @@ C-contiguous array of any shape, and are not checked.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -16,24 +17,34 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from penchant.arrays import Floats
+from penchant.fingerprint import fingerprint
+from penchant.kernel_cache import cache_on_disk
 
 LANES = 16
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not `fastmath=True`, which compiles tests for NaN away.
 _FLAGS = ("reassoc", "contract", "arcp", "nsz")
-_OPTIONS = {"nogil": True, "cache": True, "fastmath": set(_FLAGS), "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "fastmath": set(_FLAGS), "error_model": "numpy"}
 _LLVM_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# A kernel uses the vectors' type and operators without naming them, so this module's code counts for all.
+_EXTENSIONS = fingerprint(sys._getframe().f_code)
 
 
 def kernel(function: Function) -> Function:
     """Compile a serial function that releases the GIL, and cache it on disk."""
-    return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _compile(function)
 
 
 def inlined(function: Function) -> Function:
     """Compile a step of an inner loop. It counts no references, so it cannot allocate."""
-    return cast(Function, numba.njit(**_OPTIONS, forceinline=True, _nrt=False)(function))
+    return _compile(function, forceinline=True, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    cache_on_disk(dispatcher, _EXTENSIONS)
+    return cast(Function, dispatcher)
 
 
 def padded(width: int) -> int:

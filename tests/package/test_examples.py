@@ -40,7 +40,7 @@ def shell(script, folder):
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples") / "penchant"
     subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
-    subprocess.run(["make", ".venv/compiled"], cwd=folder, check=True)
+    subprocess.run(["make", ".venv/installed"], cwd=folder, check=True)
     return folder
 
 
