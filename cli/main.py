@@ -22,6 +22,10 @@ for module in (serve, importing, export, train, evaluate, operate):
 
 
 def main() -> None:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        sys.exit("Error: Penchant needs Unix file locks. On Windows, run it in WSL or in Docker.")
     # Imports and bulk work make many objects and few cycles. The default is 700.
     gc.set_threshold(100_000)
     try:
