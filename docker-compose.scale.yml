@@ -66,6 +66,7 @@ services:
     networks: [default, dask]
     volumes: !reset []
     depends_on:
+      s3: {condition: service_healthy}
       worker: {condition: service_healthy}
 
   s3:

@@ -61,7 +61,8 @@ services:
 
   trainer:
     <<: *penchant
-    command: [penchant, trainer]
+    # It cannot wait for the API to migrate: an API whose snapshot is gone is not ready until a trainer runs.
+    command: [sh, -c, penchant migrate && exec penchant trainer]
     environment: *settings
     healthcheck:
       test: [CMD, penchant, trainer, --check]
@@ -69,8 +70,7 @@ services:
       timeout: 20s
       start_period: 1m
     depends_on:
-      # The API brings the schema up to date.
-      api: {condition: service_healthy}
+      postgres: {condition: service_healthy}
 
 volumes:
   postgres:

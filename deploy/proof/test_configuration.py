@@ -51,6 +51,11 @@ def test_settings_in_the_env_file_reach_the_api_and_the_trainer(tmp_path):
         assert not chosen.items() - services[name]["environment"].items(), "Add these to docker-compose.yml."
 
 
+@FILES
+def test_the_trainer_does_not_wait_for_an_api_that_may_be_waiting_for_it(tmp_path, files):
+    assert "api" not in resolve(make_project(tmp_path, files))["trainer"]["depends_on"]
+
+
 def test_replicas_share_no_volume_and_dask_gets_no_secret(tmp_path):
     services = resolve(make_project(tmp_path, SCALE))
     assert not any(services[name].get("volumes") for name in ("api", "trainer", "worker"))
