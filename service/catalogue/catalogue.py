@@ -1,23 +1,30 @@
 """What is known of every item, in columns by key, and the masks of those that pass a filter."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import lru_cache
+import asyncio
+import math
+from collections import OrderedDict
 from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
-import orjson
 
 from penchant.arrays import Keys, Mask, Times
 from penchant.items import Item
 from penchant.store.catalogue import ItemColumns
-from service.catalogue.entries import attributes_in, exact_number_in
-from service.catalogue.filters import COMPARISONS, NO_FILTER, Filter
-from service.catalogue.index import AttributeIndex, Index, WordIndex
+from service.catalogue.attributes import AttributeIndex
+from service.catalogue.combinations import Combinations
+from service.catalogue.entries import attributes_in, categories_in
+from service.catalogue.filters import NO_FILTER, Filter
+from service.catalogue.index import Index, TokenIndex, WordIndex
+from service.catalogue.order import TimeOrder
+from service.catalogue.steps import Job, Steps, Turns
 
 Array = TypeVar("Array", bound=np.ndarray)
 _SIGNLESS = 2**63 - 1
+# A mask takes a byte for each item. So many are kept, and so many may be in the making.
+_MASKS = 16
+# Lists of categories that no item has any more are looked for once so many items have left theirs.
+_MOVES_A_SWEEP = 2_000
 
 
 class Catalogue:
@@ -28,8 +35,8 @@ class Catalogue:
         # These go by key. A deleted item has no id, and is no more visible than a hidden one.
         self.ids, self.titles = np.empty(0, object), np.empty(0, object)
         self._group_names = np.empty(0, object)
-        # As JSON, which takes a fraction of a dictionary's memory.
-        self._attributes = np.empty(0, object)
+        # As JSON, which takes a fraction of a dictionary's or a list's memory.
+        self._attributes, self._categories = np.empty(0, object), np.empty(0, object)
         self.exists: Mask = np.empty(0, np.bool_)
         self.visible: Mask = np.empty(0, np.bool_)
         self.added_at: Times = np.empty(0, np.int64)
@@ -37,14 +44,17 @@ class Catalogue:
         self.groups = np.empty(0, np.int64)
         # Each item's categories, as a place in `combinations`.
         self.combination_of: Keys = np.empty(0, np.int32)
-        self.combinations: list[tuple[str, ...]] = [()]
-        self.category_edits = 0
-        self.by_category: Index[str] = Index(lambda: self.combination_of, self.combinations.__getitem__)
-        self.by_word = WordIndex(lambda: self.titles)
-        self._by_attribute_name: Index[str] = Index(lambda: self._attributes, attributes_in)
-        self._by_attribute: dict[str, AttributeIndex] = {}
-        self._combination_places: dict[str | None, int] = {None: 0}
-        self._filtered = lru_cache(maxsize=16)(self._mask)
+        self._combinations = Combinations()
+        self.combinations, self.memberships = self._combinations.lists, self._combinations.memberships
+        self.category_edits = self._moves = 0
+        self._turns = Turns()
+        self.by_category = TokenIndex(self._turns, categories_in)
+        self.by_word = WordIndex(self._turns)
+        self.by_time = TimeOrder()
+        self._by_attribute = AttributeIndex(self._turns)
+        self._masks: OrderedDict[Filter, Job[Mask]] = OrderedDict()
+        self._making = asyncio.Semaphore(_MASKS)
+        self._prepared: tuple[Filter, Mask] | None = None
         self._newest_first: Keys | None = None
 
     def __len__(self) -> int:
@@ -54,23 +64,20 @@ class Catalogue:
         """Grow to `size` keys, and take in the items that were added, edited or deleted."""
         self._grow(size)
         keys = items.keys
-        indexes: list[Index[Any]] = [self.by_category, self.by_word, self._by_attribute_name]
-        formers = [(index, index.values_of(keys)) for index in (*indexes, *self._by_attribute.values())]
         self._name(items)
         self.exists[keys] = self.ids[keys].astype(np.bool_)
         self.visible[keys] = self.exists[keys] & ~items.hidden
-        if (self.added_at[keys] != items.added_at).any():
-            self._newest_first = None
-        places = self._places_of(items.categories)
-        if (self.combination_of[keys] != places).any():
-            self.category_edits += 1
-        self.added_at[keys], self.combination_of[keys] = items.added_at, places
-        self.titles[keys], self._attributes[keys] = items.titles, items.attributes
         self._group_names[keys] = items.groups
         self.groups[keys] = [-1 if name is None else hash(name) & _SIGNLESS for name in items.groups]
-        for index, former in formers:
-            index.follow(former)
-        self._filtered.cache_clear()
+        self._combine(keys, self._combinations.places_of(items.categories))
+        if (self.added_at[keys] != items.added_at).any():
+            self._newest_first = None
+        _write(self._categories, keys, items.categories, self.by_category)
+        _write(self.titles, keys, items.titles, self.by_word)
+        _write(self.added_at, keys, items.added_at, self.by_time)
+        _write(self._attributes, keys, items.attributes, self._by_attribute)
+        self._masks.clear()
+        self._prepared = None
 
     def item(self, key: int) -> Item:
         described = self.titles[key], list(self.categories(key)), self._group_names[key]
@@ -91,74 +98,86 @@ class Catalogue:
         return self._newest_first
 
     async def prepare(self, wanted: Filter) -> None:
-        """Build the indexes that `allowed` will need, without holding up other requests."""
-        if wanted.any_category or wanted.all_categories or wanted.no_category:
-            await self.by_category.build()
-        for condition in wanted.conditions:
-            await self._by_attribute_name.build()
-            if index := self._attribute_index(condition.name):
+        """Do the work of `allowed` without holding up other requests. Call that at once afterwards."""
+        job = self._job_for(wanted)
+        if not job.is_done:
+            for index in self._indexes_for(wanted):
                 await index.build()
+            async with self._making:
+                await self._turns.finish(job)
+        mask = job.result
+        if self._masks.get(wanted) is not job:
+            # The catalogue may have changed meanwhile, and the caller goes on with it as it is now.
+            mask = np.pad(mask, (0, len(self) - len(mask))) & self.visible
+        self._prepared = wanted, mask
 
     def allowed(self, wanted: Filter) -> Mask:
         """Return a mask of the visible items that pass. It is shared, so do not write to it."""
-        return self.visible if wanted == NO_FILTER else self._filtered(wanted)
+        if wanted == NO_FILTER:
+            return self.visible
+        if self._prepared and self._prepared[0] == wanted:
+            return self._prepared[1]
+        job = self._job_for(wanted)
+        job.advance(math.inf)
+        return job.result
 
     def _grow(self, size: int) -> None:
         self.ids, self.titles = extended(self.ids, size, None), extended(self.titles, size, None)
         self._group_names = extended(self._group_names, size, None)
         self._attributes = extended(self._attributes, size, None)
+        self._categories = extended(self._categories, size, None)
         self.exists, self.visible = extended(self.exists, size, False), extended(self.visible, size, False)
         self.added_at, self.groups = extended(self.added_at, size, 0), extended(self.groups, size, -1)
         self.combination_of = extended(self.combination_of, size, 0)
 
     def _name(self, items: ItemColumns) -> None:
-        # Pages come in the order of their keys, so an id is deleted before it returns under a new key.
-        for former in filter(None, self.ids[items.keys].tolist()):
-            del self.keys[former]
+        for former, key in zip(self.ids[items.keys].tolist(), items.keys.tolist(), strict=True):
+            # An earlier page may have given the id to another key.
+            if former and self.keys.get(former) == key:
+                del self.keys[former]
         self.keys.update(compress(zip(items.ids, items.keys.tolist(), strict=True), items.ids))  # type: ignore[arg-type]
         self.deleted.update(items.erased_hashes)
         self.ids[items.keys] = items.ids
 
-    def _places_of(self, categories: Sequence[str | None]) -> Keys:
-        places = self._combination_places
-        for text in dict.fromkeys(categories):
-            if text and text not in places:
-                places[text] = len(self.combinations)
-                self.combinations.append(tuple(orjson.loads(text)))
-        return np.fromiter(map(places.__getitem__, categories), np.int32, len(categories))
+    def _combine(self, keys: Keys, places: Keys) -> None:
+        formers, self.combination_of[keys] = self.combination_of[keys], places
+        if len(left := formers[formers != places]):
+            self.category_edits += 1
+            self._moves += int(np.count_nonzero(left))
+        if self._moves >= _MOVES_A_SWEEP:
+            self._combinations.keep_only(self.combination_of)
+            self._moves = 0
 
-    def _mask(self, wanted: Filter) -> Mask:
+    def _indexes_for(self, wanted: Filter) -> list[Index]:
+        has_categories = wanted.any_category or wanted.all_categories or wanted.no_category
+        return list(compress((self.by_category, self._by_attribute), (has_categories, wanted.conditions)))
+
+    def _job_for(self, wanted: Filter) -> Job[Mask]:
+        if job := self._masks.get(wanted):
+            self._masks.move_to_end(wanted)
+            return job
+        job = self._masks[wanted] = Job(self._mask(wanted))
+        if len(self._masks) > _MASKS:
+            self._masks.popitem(last=False)
+        return job
+
+    def _mask(self, wanted: Filter) -> Steps[Mask]:
         mask = self.visible.copy()
+        for index in self._indexes_for(wanted):
+            yield from index.catch_up()
         if wanted.any_category:
-            mask &= self._holding(self.by_category, wanted.any_category)
-        for category in wanted.all_categories:
-            mask &= self._holding(self.by_category, [category])
-        for category in wanted.no_category:
-            mask[self.by_category.holders(category)] = False
-        choices: defaultdict[AttributeIndex, list[str]] = defaultdict(list)
-        for name, sign, value in wanted.conditions:
-            if not (index := self._attribute_index(name)):
-                mask[:] = False
-            elif sign in COMPARISONS:
-                mask &= COMPARISONS[sign](index.numbers(), float(value))
-            else:
-                choices[index].append(value)
-        for index, texts in choices.items():
-            numbers = [number for text in texts if (number := exact_number_in(text)) is not None]
-            mask &= self._holding(index, [*texts, *numbers]) | np.isin(index.numbers(), numbers)
+            yield from self.by_category.narrow(mask, set(wanted.any_category))
+        for category in set(wanted.all_categories):
+            yield from self.by_category.narrow(mask, [category])
+        yield from self.by_category.mark(mask, set(wanted.no_category), False)
+        if wanted.conditions:
+            yield from self._by_attribute.narrow(mask, wanted.conditions)
         return mask
 
-    def _holding(self, index: Index[Any], tokens: Sequence[object]) -> Mask:
-        mask = np.zeros(len(self), np.bool_)
-        for token in tokens:
-            mask[index.holders(token)] = True
-        return mask
 
-    def _attribute_index(self, name: str) -> AttributeIndex | None:
-        # A name that no item has gets no index, so requests cannot fill the memory.
-        if name not in self._by_attribute and len(self._by_attribute_name.holders(name)):
-            self._by_attribute[name] = AttributeIndex(lambda: self._attributes, name)
-        return self._by_attribute.get(name)
+def _write(column: np.ndarray, keys: Keys, values: object, index: Index | TimeOrder) -> None:
+    formers, column[keys] = column[keys], values
+    index.follow(column, keys, formers)
 
 
 def extended(values: Array, size: int, fill: float | None) -> Array:

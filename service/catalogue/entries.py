@@ -6,6 +6,8 @@ from typing import Any
 
 import orjson
 
+# From here on a float mistakes a whole number for its neighbours, and ids can be that long.
+EXACT_BELOW = 2.0**53
 # A number as JSON writes it, so that the code "007" is not the number 7.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -14,6 +16,10 @@ _WORD = re.compile(r"[^\W_]+")
 
 def attributes_in(text: str | None) -> dict[str, Any]:
     return orjson.loads(text) if text else {}
+
+
+def categories_in(text: str | None) -> list[str]:
+    return orjson.loads(text) if text else []
 
 
 def words_in(text: str | None) -> list[str]:
@@ -28,9 +34,3 @@ def number_in(value: object) -> float | None:
     if type(value) in (int, float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
         return float(value)  # type: ignore[arg-type]
     return None
-
-
-def exact_number_in(value: object) -> float | None:
-    """Return None also for a number so long that a float mistakes it for its neighbours, as ids can be."""
-    number = number_in(value)
-    return number if number is not None and abs(number) < 2**53 else None

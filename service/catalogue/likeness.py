@@ -20,9 +20,14 @@ class Likeness:
         self, catalogue: Catalogue, item: int, size: int | None = None, ties: Keys = NO_KEYS
     ) -> None:
         """Rarity is among `size` items, by default all. Of a term's many holders, the lowest `ties` count."""
-        terms = [catalogue.by_word.holders(word) for word in dict.fromkeys(words_in(catalogue.titles[item]))]
-        terms += [catalogue.by_category.holders(category) for category in catalogue.categories(item)]
-        self._terms = sorted((holders for holders in terms if len(holders) > 1), key=len)[:_TERMS]
+        terms = [(catalogue.by_word, word) for word in dict.fromkeys(words_in(catalogue.titles[item]))]
+        shared = [
+            (index, term)
+            for index, term in (*terms, *((catalogue.by_category, one) for one in catalogue.categories(item)))
+            if index.count(term) > 1
+        ]
+        shared.sort(key=lambda pair: pair[0].count(pair[1]))
+        self._terms = [index.holders(term) for index, term in shared[:_TERMS]]
         self._weights = [math.log(1 + (size or len(catalogue)) / len(holders)) for holders in self._terms]
         self._ties = ties
 
@@ -45,13 +50,4 @@ class Likeness:
 
 def titled(catalogue: Catalogue, text: str) -> Keys:
     """Return the items whose titles have every word of the text. Its last word may be unfinished."""
-    words = words_in(text)
-    if not words:
-        return NO_KEYS
-    found = np.zeros(len(catalogue), np.bool_)
-    for word in catalogue.by_word.completions(words[-1]):
-        found[catalogue.by_word.holders(word)] = True
-    keys = np.flatnonzero(found).astype(np.int32)
-    for word in words[:-1]:
-        keys = np.intersect1d(keys, catalogue.by_word.holders(word), assume_unique=True)
-    return keys
+    return catalogue.by_word.search_at_once(text)
