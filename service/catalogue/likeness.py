@@ -30,6 +30,8 @@ class Likeness:
         self._terms = [index.holders(term) for index, term in shared[:_TERMS]]
         self._weights = [math.log(1 + (size or len(catalogue)) / len(holders)) for holders in self._terms]
         self._ties = ties
+        # The most that `within` costs, in predictions.
+        self.steps = sum(map(len, self._terms)) // 10
 
     def within(self, allowed: Mask) -> tuple[Keys, np.ndarray]:
         gathered, room = [NO_KEYS], _CANDIDATES
