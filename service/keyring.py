@@ -12,6 +12,9 @@ from penchant.errors import PenchantError, Unavailable
 from penchant.store.database import Store
 from penchant.store.keys import Right, digest, rights
 
+# Anybody can cause a read by sending an unknown key, so reads are at least this far apart.
+_READ_SECONDS = 0.05
+
 
 def saved_key(file: Path) -> str:
     """Return the key in `file`. If it holds none, save a new one that only its owner can read."""
@@ -37,7 +40,8 @@ class Keyring:
         self._main = {digest(main_key.encode()): Right.admin}
         self._rights = self._main
         self._reading = asyncio.Lock()
-        self._read_at = 0.0
+        self._next_read: asyncio.Task[None] | None = None
+        self._may_read_at = 0.0
 
     def right_of(self, key: bytes) -> Right | None:
         given = digest(key)
@@ -48,9 +52,12 @@ class Keyring:
 
     async def reload(self, store: Store) -> None:
         """Take in every change made before this call. Callers that wait together share one query."""
-        asked_at = monotonic()
+        self._next_read = self._next_read or asyncio.create_task(self._read(store))
+        await asyncio.shield(self._next_read)
+
+    async def _read(self, store: Store) -> None:
         async with self._reading:
-            if self._read_at <= asked_at:
-                self._read_at = monotonic()
-                with suppress(Unavailable):
-                    self._rights = self._main | await asyncio.to_thread(rights, store)
+            await asyncio.sleep(self._may_read_at - monotonic())
+            self._next_read, self._may_read_at = None, monotonic() + _READ_SECONDS
+            with suppress(Unavailable):
+                self._rights = self._main | await asyncio.to_thread(rights, store)
