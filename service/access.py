@@ -77,6 +77,8 @@ class LocalGuard:
             is_from_page = scope["method"] == "POST" and b"origin" in headers
             if is_from_page and not headers.get(b"content-type", b"").startswith(b"application/json"):
                 return await _NOT_JSON.response()(scope, receive, send)
+            if (route := self._api.match(scope)) and route.right:
+                scope["right"] = Right.admin
         return await self._api(scope, receive, send)
 
 

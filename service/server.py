@@ -11,6 +11,7 @@ from functools import partial
 import uvicorn
 
 from penchant.errors import PenchantError
+from service.connections import Connections, reserve_files
 from service.monitoring import logs
 from service.protocol import Protocol
 from service.site import Site, create_worker_app
@@ -29,6 +30,9 @@ def listen(host: str, port: int) -> socket.socket:
             ) from None
         raise PenchantError(f"Cannot listen on {host}:{port}: {error}. Check --host and --port.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Otherwise the kernel takes megabytes of answers for each client that reads none.
+    with suppress(OSError):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 64 << 10)
     return listener
 
 
@@ -67,9 +71,12 @@ def _work(
     on_ready: Callable[[], None] | None = None,
     children: Sequence[Child] = (),
 ) -> None:
+    connections = Connections(reserve_files())
+
     class Worker(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
+            connections.sweep()
             if on_ready:
                 on_ready()
 
@@ -84,14 +91,12 @@ def _work(
         config = uvicorn.Config(
             create_worker_app(site),
             lifespan="on",
-            http=Protocol,
+            http=partial(Protocol, connections),  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            # Longer than a proxy's usual minute, so that the proxy is the one to close a connection.
-            timeout_keep_alive=75,
             timeout_graceful_shutdown=GRACE_SECONDS - 2,
         )
         Worker(config).run([listener])

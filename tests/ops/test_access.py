@@ -1,14 +1,17 @@
+import asyncio
 import json
 import re
 import socket
+import time
 from http.client import HTTPResponse
 
 import pytest
+from sqlalchemy import event
 
 from penchant.settings import Settings
 from penchant.store import keys
 from penchant.store.keys import Right
-from service.keyring import saved_key
+from service.keyring import Keyring, saved_key
 from service.routing import Route
 from service.site import create_api
 from tests.ops.conftest import SHOP
@@ -85,6 +88,20 @@ def test_a_key_works_at_once_on_every_worker_until_it_is_revoked(site):
         wait_for(lambda: statuses() == {401}, 30)
 
 
+def test_unknown_keys_cause_at_most_twenty_queries_a_second(store):
+    queries = []
+    event.listen(store.engine, "before_cursor_execute", lambda *_: queries.append(None))
+
+    async def flood():
+        keyring = Keyring("main")
+        for _ in range(5):
+            await asyncio.gather(*(keyring.reload(store) for _ in range(100)))
+
+    began = time.monotonic()
+    asyncio.run(flood())
+    assert 5 <= len(queries) <= 1 + 20 * (time.monotonic() - began)
+
+
 def test_only_the_chosen_origin_is_let_in(site):
     def allowed(origin):
         asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
@@ -109,9 +126,11 @@ def test_the_saved_key_lasts_and_an_empty_file_is_no_key(tmp_path):
     [
         (b"GET /popular?exclude=" + 70_000 * b"x" + b" HTTP/1.1\r\n\r\n", 414),
         ((b"GET /popular HTTP/1.1\r\nCookie: " + (1 << 20) * b"x")[: (512 << 10) + 1], 431),
+        (b"GET /popular HTTP/1.1\r\n" + 1_001 * b"a:b\r\n" + b"c:d", 431),
+        (b"CONNECT / HTTP/1.1\r\n\r\n", 400),
         ("GET /similar/é HTTP/1.1\r\n\r\n".encode(), 400),
     ],
-    ids=["address", "headers", "not encoded"],
+    ids=["address", "headers", "many headers", "tunnel", "not encoded"],
 )
 def test_a_head_that_is_too_long_or_not_http_gets_a_problem(site, head, status):
     with socket.create_connection(("127.0.0.1", site.server.port), timeout=60) as connection:
