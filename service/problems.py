@@ -14,7 +14,7 @@ from penchant.scale import Scale
 MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 20
 # Listing faults holds up other requests, by about a millisecond for each thousand.
-_FAULTS_LISTED = 100_000
+_FAULTS_LISTED = 1_000
 _FIELD_CHARACTERS = 100
 
 
@@ -54,13 +54,25 @@ class Problem(Exception):
         return cls.in_field(field, f"should be on the scale {scale} (`penchant scale` changes it)")
 
     @classmethod
-    def invalid(cls, error: ValidationError, whole: str) -> Self:
-        """Name each field and cause, or `whole` where no one field is at fault. No input is echoed."""
+    def too_large(cls, field: str) -> Self:
+        return cls.in_field(field, "has more fields or values than this route takes")
+
+    @classmethod
+    def invalid(cls, error: ValidationError, whole: str, first_row: int = 0, is_sample: bool = False) -> Self:
+        """Name the first fields and causes, or `whole` where no one field is at fault. No input is echoed.
+
+        What was checked may be the part of a batch from `first_row` on, or a sample that lacks its end.
+        """
         if error.error_count() > _FAULTS_LISTED:
-            return cls.in_field(whole, f"has {error.error_count():,} unknown or wrong fields")
+            return cls.in_field(whole, f"has more than {_FAULTS_LISTED:,} unknown or wrong fields")
         found = error.errors(include_url=False, include_input=False, include_context=False)
+        if not (found := [one for one in found if not (is_sample and one["type"] == "missing")]):
+            return cls.too_large(whole)
         faults: list[Fault] = [
-            {"field": field_name(one["loc"]) or whole, "message": one["msg"].removeprefix("Value error, ")}
+            {
+                "field": field_name(one["loc"], first_row) or whole,
+                "message": one["msg"].removeprefix("Value error, ").partition(" after validation")[0],
+            }
             for one in found[:_FAULTS_SHOWN]
         ]
         more = f" (and {len(found) - 1} more)" if len(found) > 1 else ""
@@ -82,7 +94,12 @@ class Problem(Exception):
         return Response(orjson.dumps(document), self.status, self.headers, MEDIA_TYPE)
 
 
-def field_name(location: Sequence[int | str]) -> str:
-    """Write a place in a document as in `pairs[3].user`."""
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:_FIELD_CHARACTERS]}" for step in location)
-    return "".join(steps).removeprefix(".")
+def field_name(location: Sequence[int | str], first_row: int) -> str:
+    """Write a place in a document as in `pairs[3].user`. The first index counts from `first_row`."""
+    name = ""
+    for step in location:
+        if isinstance(step, int):
+            name, first_row = f"{name}[{first_row + step}]", 0
+        else:
+            name += f".{step[:_FIELD_CHARACTERS]}"
+    return name.removeprefix(".")

@@ -5,6 +5,7 @@ re-encoding) costs several times what a prediction does. It also decodes `%2F` b
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated, Any
 
 import orjson
@@ -19,11 +20,15 @@ from starlette.types import Receive, Scope, Send
 from penchant.errors import Unavailable
 from penchant.store.keys import Right
 from service import limits
+from service.bodies import BodyParser
+from service.lanes import Claim, Lane, one_step
 from service.openapi import RIGHT, complete
-from service.parameters import BodyParser, path_parser, query_parser
+from service.parameters import IN_QUERY, SHORT_QUERY_BYTES, path_parser, query_parser, take_from_query
 from service.problems import Problem
 
 _JSON = (b"content-type", b"application/json")
+# More than any route has.
+_MOST_SEGMENTS = 16
 
 
 def needs(right: Right | None) -> dict[str, Any]:
@@ -48,7 +53,8 @@ class Route(APIRoute):
             (field.name, path.split("/").index(f"{{{field.name}}}"), path_parser(field.name, _type_of(field)))
             for field in wanted.path_params
         ]
-        self._query = [(one.name, query_parser(one.field_info.annotation)) for one in wanted.query_params]  # type: ignore[arg-type]
+        queries = [(one.name, query_parser(one.field_info.annotation)) for one in wanted.query_params]  # type: ignore[arg-type]
+        self._query = [(name, parse, lru_cache(maxsize=64)(parse)) for name, parse in queries]
         most_bytes = limits.PUBLIC_BODY_BYTES if self.right is Right.public else limits.BODY_BYTES
         self._body = [
             (one.name, BodyParser(one.field_info.annotation, most_bytes)) for one in wanted.body_params
@@ -60,19 +66,25 @@ class Route(APIRoute):
         return Match.NONE, {}
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        claim = refusal = None
         try:
             arguments = {}
             segments = scope["segments"]
             for name, place, parse in self._path:
-                arguments[name] = parse(segments[place])
+                segment = segments[place]
+                arguments[name] = parse(take_from_query(scope, name) if segment == IN_QUERY else segment)
+            query = scope["query_string"]
             # Ignored, it would drop a filter in silence. Links to the open pages may carry anything.
-            if scope["query_string"] and self.right and not self._query:
+            if query and self.right and not self._query:
                 remedy = "Give options in the body" if self._body else "This route has no options"
                 raise Problem.in_field("query", f"should be empty. {remedy}")
-            for name, parse in self._query:
-                arguments[name] = parse(scope["query_string"])
+            if self._body or len(query) > SHORT_QUERY_BYTES:
+                claim = Claim(scope["app"].lanes[self.right])
+            for name, parse, recall in self._query:
+                arguments[name] = await claim.parse(one_step(parse, query)) if claim else recall(query)
             for name, parse_body in self._body:
-                arguments[name] = await parse_body(scope, receive, send)
+                assert claim
+                arguments[name] = await parse_body(scope, receive, claim)
             request = Request(scope, receive)
             for name, provide in self._dependencies:
                 arguments[name] = await provide(request)
@@ -80,12 +92,18 @@ class Route(APIRoute):
                 arguments[self.dependant.request_param_name] = request
             answer = scope["answer"] = await self.endpoint(**arguments)
         except Problem as problem:
-            answer = problem.response()
+            answer = refusal = problem.response()
         except Unavailable as error:
             answer = Problem.unavailable(str(error)).response()
         except Exception:
             await Problem(500, "The service failed. Its log has the cause.").response()(scope, receive, send)
             raise
+        finally:
+            if claim:
+                claim.release()
+        if refusal and claim:
+            arguments.clear()
+            await claim.delay_refusal()
         if isinstance(answer, Response):
             await answer(scope, receive, send)
             return
@@ -118,6 +136,7 @@ class Api(FastAPI):
         super().__init__(redirect_slashes=False, **options)
         # By method, first segment and number of segments: each route, and its other fixed segments.
         self._table: dict[tuple[str, bytes, int], list[tuple[Route, list[tuple[int, bytes]]]]] = {}
+        self.lanes = {right: Lane() for right in (None, *Right)}
         self.router.default = self._refuse
         self.exception_handler(HTTPException)(_as_problem)
 
@@ -140,7 +159,7 @@ class Api(FastAPI):
     def match(self, scope: Scope) -> Route | None:
         """Return an HTTP request's route, and leave it in `scope["route"]`."""
         if "segments" not in scope:
-            segments = scope["segments"] = scope["raw_path"].split(b"/")
+            segments = scope["segments"] = scope["raw_path"].split(b"/", _MOST_SEGMENTS)
             if route := self._find(scope["method"], segments):
                 scope["route"] = route
         return scope.get("route")

@@ -27,7 +27,7 @@ Where: TypeAlias = Annotated[
 
 
 def _terms(description: str, limit: int = limits.FILTER_TERMS) -> Any:
-    return Field((), max_length=limit, description=description)
+    return Field((), max_length=limit, fail_fast=True, description=description)
 
 
 class ListOptions(Closed):
@@ -84,7 +84,7 @@ class Visitor(PersonalOptions):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"ratings": [{"item": "dune", "rating": 5}]}]})
 
-    ratings: list[VisitorRating] = Field([], max_length=limits.VISITOR_ITEMS)
+    ratings: list[VisitorRating] = Field([], max_length=limits.VISITOR_ITEMS, fail_fast=True)
     items: tuple[Id, ...] = _terms("Items met without a rating, such as a cart's.", limits.VISITOR_ITEMS)
 
 
@@ -92,7 +92,7 @@ class Candidates(PersonalOptions):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "items": ["dune", "heat"]}]})
 
     user: Id
-    items: list[Id] = Field(max_length=limits.LIST_LENGTH)
+    items: list[Id] = Field(max_length=limits.LIST_LENGTH, fail_fast=True)
     k: int = Field(limits.LIST_LENGTH, ge=1, le=limits.LIST_LENGTH, description="How many items at most.")
 
     def _length(self) -> int:
@@ -107,7 +107,7 @@ class Pair(Closed):
 
 
 class Pairs(Closed):
-    pairs: list[Pair] = Field(max_length=limits.BATCH)
+    pairs: list[Pair] = Field(max_length=limits.BATCH, fail_fast=True)
 
 
 class ExplainOptions(Closed):

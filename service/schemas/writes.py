@@ -10,7 +10,7 @@ from service import limits
 from service.schemas.fields import Closed, Id, Stars, Time
 
 Row = TypeVar("Row")
-Batch: TypeAlias = Annotated[list[Row], Field(max_length=limits.BATCH)]
+Batch: TypeAlias = Annotated[list[Row], Field(max_length=limits.BATCH, fail_fast=True)]
 
 
 def rows_of(body: Row | list[Row]) -> list[Row]:
@@ -47,6 +47,12 @@ class Retraction(Closed):
     deleted_at: Time | None = None
 
 
+class UserName(Closed):
+    model_config = _example(user="ann")
+
+    user: Id
+
+
 class ItemName(Closed):
     model_config = _example(item="dune")
 
@@ -60,10 +66,12 @@ def _storable(title: str) -> str:
 
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
+# The commas between values count towards an attribute's length.
+_SCALARS = {"type": "array", "items": _SCALAR, "maxItems": items.MAX_ATTRIBUTE_LENGTH + 1}
 Attribute: TypeAlias = Annotated[
     Any,
     PlainValidator(check_attribute),
-    WithJsonSchema({"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}, {"type": "null"}]}),
+    WithJsonSchema({"anyOf": [_SCALAR, _SCALARS, {"type": "null"}]}),
 ]
 Title: TypeAlias = Annotated[str, Field(max_length=items.MAX_TITLE_LENGTH), AfterValidator(_storable)]
 
@@ -73,7 +81,7 @@ class ItemFields(Closed):
 
     # The schema shows no defaults: a generated client would send them, and so unhide an item.
     title: Title | None = None
-    categories: list[Id] = Field(default_factory=list, max_length=items.MAX_CATEGORIES)
+    categories: list[Id] = Field(default_factory=list, max_length=items.MAX_CATEGORIES, fail_fast=True)
     group: Id | None = Field(None, description="Editions or variants of one thing share a group.")
     hidden: bool = Field(default_factory=bool, description="In no list. It stays as it is unless given.")
     attributes: dict[Id, Attribute] = Field(default_factory=dict, max_length=items.MAX_ATTRIBUTES)

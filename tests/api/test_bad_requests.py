@@ -6,6 +6,7 @@ from service import limits
 
 JSON = {"Content-Type": "application/json"}
 GOOD = {"user": "ann", "item": "sf-0", "rating": 4}
+PAIR = {"user": "ann", "item": "sf-0"}
 
 
 def rating(**fields):
@@ -50,7 +51,21 @@ CASES = [
     (post("/ratings", GOOD | {"rating": 0}), "rating", "scale 1..5"),
     (post("/ratings", {"user": "ann", "rating": 4}), "item", "required"),
     (post("/ratings", [GOOD] * (limits.BATCH + 1)), "body", "at most 10000"),
-    (post("/ratings", dict.fromkeys(range(100_001), 0)), "body", "unknown or wrong fields"),
+    (post("/ratings", dict.fromkeys(range(100_001), 0)), "0", "not permitted"),
+    (post("/recommend", dict.fromkeys(range(1_500), 0)), "body", "unknown or wrong fields"),
+    (post("/ratings", [GOOD] * 5_000 + [GOOD | {"user": ""}]), "[5000].user", "1 to 256"),
+    (post("/ratings", [GOOD] * 5_000 + [GOOD | {"x": [{}] * 9_000}]), "[5000].x", "not permitted"),
+    (post("/ratings", [0] * 1_000_000), "[0]", "object"),
+    (post("/ratings", json.dumps([GOOD] * 5_000)[:-1] + ",]"), "body", "trailing comma"),
+    (post("/predict", {"pairs": [PAIR] * 5_000 + [{"user": "ann"}]}), "pairs[5000].item", "required"),
+    (post("/predict", {"pairs": [PAIR] * (limits.BATCH + 1)}), "pairs", "at most 10000"),
+    (post("/predict", [[PAIR] * 5_000]), "body", "object"),
+    (post("/rank", {"items": ["x"] * 100_000, "user": "ann"}), "items", "at most 1000"),
+    (post("/users/delete", [{"user": "ann"}, {"item": "sf-0"}]), "[1].user", "required"),
+    (get("/popular?" + "k=1&" * 10_000), "query", "at most 2,000"),
+    (get("/users/-/ratings?user=ann&user=bob"), "user", "not permitted"),
+    (get("/users/ann/ratings?user=bob"), "user", "not permitted"),
+    (get("/users/-/ratings?user="), "user", "1 to 256"),
     (post("/ratings", ""), "body", "Invalid JSON"),
     (post("/ratings", b'{"user": "\xff"}'), "body", "Invalid JSON"),
     (post("/ratings", "[" * 100_000), "body", "recursion limit"),

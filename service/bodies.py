@@ -1,0 +1,141 @@
+"""Receives a JSON body and turns it into an endpoint's argument, at a cost that is bounded beforehand."""
+
+import re
+from codecs import BOM_UTF8
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
+from starlette.types import Receive, Scope
+
+from service import limits
+from service.lanes import Claim, Steps
+from service.pieces import PIECE_BYTES, Size, TooLarge, cuts
+from service.problems import Problem
+
+_ARRAY = re.compile(rb"[ \t\r\n]*+\[")
+_POSITION = re.compile(r"at line (\d+) column (\d+)$")
+# Of a body that is too large to be valid, this much is parsed to name a fault.
+_SAMPLE_BYTES = 256 << 10
+# A few stray fields are cheap to parse, and are then named like any other fault.
+_SLACK = Size(100, 100, 100)
+
+
+class BodyParser:
+    """For `One | list[One]` the first character decides, which keeps errors plain."""
+
+    def __init__(self, annotation: Any, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        forms = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+        self._one = _Form(forms[0])
+        self._many = _Form(forms[-1]) if len(forms) > 1 else self._one
+
+    async def __call__(self, scope: Scope, receive: Receive, claim: Claim) -> Any:
+        # A web page cannot send this type to another site without the site's consent.
+        headers = dict(scope["headers"])
+        media_type = headers.get(b"content-type", b"").partition(b";")[0]
+        if media_type.strip().lower() != b"application/json":
+            raise Problem(415, "Send the body as JSON, with the header Content-Type: application/json.")
+        # HTTP's parser has checked that this is a number, but not how many zeros lead it.
+        self._check_size(float(headers.get(b"content-length", 0)))
+        body = await self._receive(receive, claim)
+        form = self._many if _ARRAY.match(body) else self._one
+        if len(body) <= PIECE_BYTES:
+            return claim.parse_now(form.parse, body)
+        return await claim.parse(form.parse_in_steps(body))
+
+    async def _receive(self, receive: Receive, claim: Claim) -> bytearray:
+        body, has_more = bytearray(), True
+        while has_more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise Problem(400, "The connection closed before the body was whole.")
+            body += message.pop("body")
+            has_more = message.get("more_body", False)
+            if len(body) > PIECE_BYTES:
+                self._check_size(len(body))
+                await claim.grow_to(len(body))
+        if body.startswith(BOM_UTF8):
+            del body[: len(BOM_UTF8)]
+        return body
+
+    def _check_size(self, size: float) -> None:
+        if size > self._most_bytes:
+            raise Problem(413, f"body: larger than {self._most_bytes >> 20} MiB. Send less at a time.")
+
+
+class _Form:
+    """One type of body. A batch, bare or as an object's only field, is parsed some rows at a time."""
+
+    def __init__(self, annotation: Any) -> None:
+        adapter = TypeAdapter(annotation)
+        self._validate = adapter.validator.validate_json
+        schema = whole = adapter.json_schema()
+        self._field: str | None = None
+        self._opening = self._closing = b""
+        if "items" in schema:
+            self._opening, self._closing, schema = b"[", b"]", schema["items"]
+        elif len(fields := schema["properties"]) == 1 and "items" in fields[name := next(iter(fields))]:
+            self._field, schema = name, fields[name]["items"]
+            self._opening, self._closing = b'{"%s":[' % name.encode(), b"]}"
+        self._most = Size.most(schema, whole.get("$defs", {})).plus(_SLACK)
+
+    def parse(self, text: bytes | bytearray, first_row: int = 0) -> Any:
+        try:
+            return self._validate(text, strict=True)
+        except ValidationError as error:
+            raise Problem.invalid(error, "body", first_row) from None
+
+    def parse_in_steps(self, body: bytearray) -> Steps[Any]:
+        is_batch = self._closing and bool(_ARRAY.match(body)) == (self._field is None)
+        rows: list[Any] = []
+        start = 0
+        try:
+            for cut in cuts(body, len(self._closing) if is_batch else None, self._most):
+                if cut:
+                    rows += self._rows_of(self._parse_piece(body, start, cut[0], len(rows)), len(rows))
+                    start = cut[1]
+                yield
+        except TooLarge as excess:
+            sample = self._piece(body, start, min(excess.end, start + _SAMPLE_BYTES))
+            raise self._fault_in(sample, len(rows)) from None
+        last = self._parse_piece(body, start, len(body), len(rows))
+        if rows:
+            self._rows_of(last, len(rows))[:0] = rows
+        return last
+
+    def _piece(self, body: bytearray, start: int, end: int) -> bytes:
+        return b"".join([self._opening if start else b"", memoryview(body)[start:end]])
+
+    def _parse_piece(self, body: bytearray, start: int, end: int, first_row: int) -> Any:
+        closing = self._closing if end < len(body) else b""
+        try:
+            return self.parse(self._piece(body, start, end) + closing, first_row)
+        except Problem as problem:
+            message = problem.faults[0]["message"]
+            if not (start and (found := _POSITION.search(message))):
+                raise
+            line, column = map(int, found.groups())
+            if line == 1:
+                column += start - body.rfind(b"\n", 0, start) - 1 - len(self._opening)
+            line += body.count(b"\n", 0, start)
+            raise Problem.in_field(
+                "body", f"{message[: found.start()]}at line {line} column {column}"
+            ) from None
+
+    def _rows_of(self, parsed: Any, before: int) -> list[Any]:
+        rows: list[Any] = getattr(parsed, self._field) if self._field else parsed
+        if before + len(rows) > limits.BATCH:
+            raise Problem.in_field(self._field or "body", f"List should have at most {limits.BATCH} items")
+        return rows
+
+    def _fault_in(self, sample: bytes, first_row: int) -> Problem:
+        """Name what is wrong with a value, given only its beginning."""
+        try:
+            self._validate(to_json(from_json(sample, allow_partial=True)), strict=True)
+        except ValidationError as error:
+            return Problem.invalid(error, "body", first_row, is_sample=True)
+        except ValueError as error:
+            return Problem.in_field("body", f"Invalid JSON: {str(error).partition(' at line')[0]}")
+        return Problem.too_large("body")

@@ -1,0 +1,93 @@
+"""Measures JSON without parsing it, and finds where an array of objects can be cut."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+# About half a millisecond of parsing.
+PIECE_BYTES = 8 << 10
+
+_BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*+,[ \t\r\n]*+(?=\{)")
+
+
+class Size(NamedTuple):
+    """What parsing and refusing cost memory and time for. Long text and white space cost next to none."""
+
+    commas: int = 0
+    fields: int = 0
+    containers: int = 0
+
+    @classmethod
+    def of(cls, bare: bytes) -> Self:
+        return cls(bare.count(b","), bare.count(b":"), bare.count(b"{") + bare.count(b"["))
+
+    @classmethod
+    def most(cls, schema: dict[str, Any], definitions: dict[str, Any]) -> "Size":
+        """Return a size that no valid value exceeds. The schema has to bound every array and map."""
+        if "$ref" in schema:
+            return cls.most(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+        if "anyOf" in schema:
+            return cls(*map(max, zip(*(cls.most(one, definitions) for one in schema["anyOf"]), strict=True)))
+        if "items" in schema:
+            each, count = cls.most(schema["items"], definitions).plus(cls(1)), schema["maxItems"]
+        elif "properties" in schema:
+            fields = [cls.most(one, definitions).plus(cls(1, 1)) for one in schema["properties"].values()]
+            each, count = cls().plus(*fields), 1
+        elif schema.get("type") == "object":
+            [value] = schema["patternProperties"].values()
+            each, count = cls.most(value, definitions).plus(cls(1, 1)), schema["maxProperties"]
+        else:
+            return cls()
+        return cls(*(count * one for one in each)).plus(cls(containers=1))
+
+    def plus(self, *others: "Size") -> "Size":
+        return Size(*map(sum, zip(self, *others, strict=True)))
+
+
+class TooLarge(Exception):
+    """What follows the last cut is too large by the time that it reaches `end`."""
+
+    def __init__(self, end: int) -> None:
+        self.end = end
+
+
+def cuts(text: bytes | bytearray, depth_of_rows: int | None, most: Size) -> Iterator[tuple[int, int] | None]:
+    """For each PIECE_BYTES of `text`, yield where its last row ends and the next begins, or else None.
+
+    Rows are the objects that lie within `depth_of_rows` brackets. TooLarge is raised as soon as one of them,
+    or a text without rows, exceeds `most`.
+    """
+    depth, uncut, resumes_at = 0, Size(), 0
+    for start, bare in _without_strings(text):
+        depth += _depth_change(bare)
+        cut, end = None, len(bare)
+        # The last row here may be unfinished, hold one object of its own, or be the last of all.
+        for _ in range(3 if depth_of_rows else 0):
+            if (end := bare.rfind(b"}", 0, end)) < 0:
+                break
+            is_row = depth - _depth_change(bare[end + 1 :]) == depth_of_rows
+            if is_row and (gap := _BETWEEN_ROWS.match(text, start + end + 1)):
+                cut, uncut, resumes_at = gap.span(), Size(), gap.end()
+                break
+        uncut = uncut.plus(Size.of(bare[max(resumes_at - start, 0) :]))
+        if any(count > limit for count, limit in zip(uncut, most, strict=True)):
+            raise TooLarge(start + len(bare))
+        yield cut
+
+
+def _without_strings(text: bytes | bytearray) -> Iterator[tuple[int, bytes]]:
+    """Yield each PIECE_BYTES and where they start, with zeros for all that stands in quotes."""
+    is_in_string = is_escaped = False
+    for start in range(0, len(text), PIECE_BYTES):
+        some = bytes(text[start : start + PIECE_BYTES])
+        some = (b"_" + some[1:] if is_escaped else some).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        parts = some.split(b'"')
+        strings = slice(not is_in_string, None, 2)
+        parts[strings] = map(bytes, map(len, parts[strings]))
+        yield start, b'"'.join(parts)
+        is_in_string ^= len(parts) % 2 == 0
+        is_escaped = some.endswith(b"\\")
+
+
+def _depth_change(bare: bytes) -> int:
+    return bare.count(b"{") + bare.count(b"[") - bare.count(b"}") - bare.count(b"]")
