@@ -9,9 +9,14 @@ from service.problems import MEDIA_TYPE, ProblemDocument
 # An operation's field that names the right that it needs.
 RIGHT = "x-right"
 _SCHEMAS = "#/components/schemas/"
+_IDS_IN_QUERY = (
+    " A browser or a proxy may alter an id in a path. So delete with the `POST` routes that take ids in the"
+    " body. Elsewhere, `-` in a path stands for an id in the query, as in `/similar/-?item=a%2Fb`."
+)
 
 
 def complete(document: dict[str, Any]) -> None:
+    document["info"]["description"] += _IDS_IN_QUERY
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     problem = TypeAdapter(ProblemDocument).json_schema(ref_template=_SCHEMAS + "{model}")
@@ -41,5 +46,6 @@ def _problems(path: str, operation: dict[str, Any]) -> dict[str, str]:
     if "parameters" in operation:
         causes["414"] = "The address is longer than 64 KiB."
     if "requestBody" in operation:
+        causes["408"] = "The body stopped arriving."
         causes |= {"413": "The body is too large.", "415": "The body is not sent as application/json."}
     return dict(sorted(causes.items()))

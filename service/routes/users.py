@@ -10,6 +10,7 @@ from service.routing import Router, needs
 from service.schemas.answers import Deleted, SeenItem, SeenItems, UserRating, UserRatings
 from service.schemas.fields import Id
 from service.schemas.questions import PageOptions
+from service.schemas.writes import Batch, UserName
 
 router = Router(tags=["users"])
 
@@ -44,3 +45,9 @@ async def list_user_seen(user: Id, options: Annotated[PageOptions, Query()], rea
 async def erase_user(user: Id, writer: Writer) -> Deleted:
     """Erase the user's id, ratings and seen events. It holds at once, and after a rollback."""
     return {"deleted": await writer.alone(erasure.erase_users, [user])}
+
+
+@router.post("/users/delete", **needs(Right.write))
+async def erase_users(body: Batch[UserName], writer: Writer) -> Deleted:
+    """Erase many users with their ratings and seen events, all or none."""
+    return {"deleted": await writer.alone(erasure.erase_users, [row.user for row in body])}

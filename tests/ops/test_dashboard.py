@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from penchant.store import keys, trainings
 from penchant.store.keys import Right
 from tests.support.postgres import missing
+from tests.support.proxies import NAIVE, documented_recipe, nginx
 from tests.support.servers import wait_for
 from tests.support.service import running_service
 
@@ -168,3 +169,34 @@ def test_the_reference_sends_a_request_under_the_same_policy(visit, shop):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text('"ready"')
+
+
+def test_it_shows_and_hides_any_id_even_behind_a_proxy_that_resolves_paths(visit, shop):
+    odd_ids = ["..", "-", "../items/sf-1", "a+b &c"]
+    shop.api.rate_all([(id, id, 5) for id in odd_ids])
+    with nginx(NAIVE, shop.server) as proxy:
+        page = visit(proxy, "#/users", shop.installation.key)
+        for id in odd_ids:
+            page.get_by_label("User id").fill(id)
+            page.keyboard.press("Enter")
+            card(page, "Their ratings").get_by_role("link", name=id, exact=True).click()
+            expect(page.get_by_role("heading", level=1)).to_have_text(id)
+            page.get_by_role("button", name="Hide from all lists").click()
+            expect(page.get_by_role("button", name="Show in lists again")).to_be_visible()
+            assert shop.api.get("items", id)["hidden"]
+            card(page, "Its ratings").get_by_role("link", name=id, exact=True).click()
+            expect(card(page, "Their ratings")).to_be_visible()
+    assert not shop.api.get("items", "sf-1")["hidden"]
+
+
+def test_the_dashboard_and_the_reference_work_below_the_documented_prefix(visit, shop):
+    with nginx(documented_recipe(), shop.server) as proxy:
+        page = visit(proxy, key=shop.installation.key)
+        expect(card(page, "Your list")).to_contain_text("Popular")
+        page.get_by_role("link", name="API").click()
+        page.get_by_text("/health/ready").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_role("button", name="Execute").click()
+        expect(page.locator(".request-url")).to_contain_text(f"{proxy.url}/health/ready")
+        expect(page.locator(".live-responses-table")).to_contain_text('"ready"')
+        expect(page.locator(".errors-wrapper")).to_have_count(0)

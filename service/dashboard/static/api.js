@@ -15,7 +15,10 @@ export class Refusal extends Error {
   }
 }
 
-/** A template tag that percent-encodes its values: path`items/${id}`. */
+/**
+ * A template tag that percent-encodes its values. An id goes in the query, as in path`items/-?item=${id}`,
+ * because in a path a browser resolves the id "..", and a proxy may resolve "a/../b".
+ */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
 export async function call(method, address, body) {

@@ -48,12 +48,12 @@ export async function itemSearch(limit, line) {
   return [field, results];
 }
 
-/** A user's or an item's ratings, a page at a time. `link` draws the other side of each. */
+/** Ratings, a page at a time. `address` ends in a query, and `link` draws the other side of each. */
 export async function ratingPages(address, link) {
   const lines = [];
   const holder = el("div");
   async function load(cursor) {
-    const page = await get(address + path`?limit=10&cursor=${cursor}`);
+    const page = await get(address + path`&limit=10&cursor=${cursor}`);
     lines.push(...page.ratings.map((one) => row(link(one), day(one.rated_at), given(one.rating))));
     const more = page.next_cursor && button("Show more", () => load(page.next_cursor));
     if (more) more.addEventListener("click", () => (more.disabled = true));

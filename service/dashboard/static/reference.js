@@ -1,8 +1,12 @@
 document.documentElement.classList.toggle("dark-mode", matchMedia("(prefers-color-scheme: dark)").matches);
 
+// Only the page knows the prefix below which a proxy serves it.
+const servers = [{ url: new URL(".", location).href.slice(0, -1) }];
+const description = await (await fetch("openapi.json")).json();
+
 SwaggerUIBundle({
   domNode: document.body.appendChild(document.createElement("main")),
-  url: "openapi.json",
+  spec: { ...description, servers },
   deepLinking: true,
   defaultModelsExpandDepth: 0,
   showExtensions: true,

@@ -30,13 +30,15 @@ async function catalogue() {
   ];
 }
 
+const rater = ({ user }) => [el("span.details", "User "), userLink(user)];
+
 async function oneItem(id, reload) {
   const [entry, ratings, similar] = await Promise.all([
-    get(path`items/${id}`),
-    ratingPages(path`items/${id}/ratings`, ({ user }) => [el("span.details", "User "), userLink(user)]),
-    get(path`similar/${id}`),
+    get(path`items/-?item=${id}`),
+    ratingPages(path`items/-/ratings?item=${id}`, rater),
+    get(path`similar/-?item=${id}`),
   ]);
-  const toggle = () => call("PATCH", path`items/${id}`, { hidden: !entry.hidden }).then(reload);
+  const toggle = () => call("PATCH", "items", [{ item: id, hidden: !entry.hidden }]).then(reload);
   const attributes = Object.entries(entry.attributes).map(
     ([name, value]) => ` · ${name}: ${JSON.stringify(value)}`,
   );

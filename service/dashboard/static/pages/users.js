@@ -14,15 +14,15 @@ export async function usersPage({ id, mostRated }) {
 }
 
 async function examples(item) {
-  const { ratings } = await get(path`items/${item.item}/ratings?limit=24`);
+  const { ratings } = await get(path`items/-/ratings?item=${item.item}&limit=24`);
   const links = ratings.map(({ user }) => userLink(user));
   return links.length ? card(`Or pick somebody who rated ${nameOf(item)}`, el("div.chips", links)) : null;
 }
 
 async function profile(user) {
   const [ratings, list] = await Promise.all([
-    ratingPages(path`users/${user}/ratings`, itemLink),
-    get(path`recommend/${user}?explain=true`),
+    ratingPages(path`users/-/ratings?user=${user}`, itemLink),
+    get(path`recommend/-?user=${user}&explain=true`),
   ]);
   const line = (entry) => listed(entry, reason(entry));
   return columns(card("Their ratings", ratings), listCard("Their list", list, line));
