@@ -14,7 +14,7 @@ test: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
 test-package: .venv/extras  ## Install from a wheel, a git URL and a clone, as users do
-	$(BIN)/pytest tests/package --timeout 900
+	$(BIN)/pytest tests/package --timeout 1800
 
 # The first test waits for the images to be built.
 test-containers: .venv/extras  ## Build the image and run the compose services, without Docker

@@ -1,4 +1,4 @@
-"""A copy of Penchant that a test may edit, and an account that may not."""
+"""What an install needs, a copy of one that a test may edit, and an account that may not."""
 
 import os
 import shutil
@@ -7,13 +7,30 @@ import sys
 import tomllib
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PACKAGES = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+EXTRAS = sorted(PYPROJECT["project"]["optional-dependencies"].keys() - {"dev"})
 
 IS_ROOT = os.geteuid() == 0
 # Under root this is a number with no name and no home, as with `docker run --user`.
 ACCOUNT = 54321 if IS_ROOT else os.geteuid()
+
+
+def declared():
+    """Return the allowed versions of each library that users may install, by its name."""
+    project = PYPROJECT["project"]
+    optional = [line for extra in EXTRAS for line in project["optional-dependencies"][extra]]
+    requirements = map(Requirement, project["dependencies"] + optional)
+    return {canonicalize_name(one.name): one.specifier for one in requirements}
+
+
+def pinned():
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    return dict(line.split("==") for line in lines if not line.startswith("#"))
 
 
 def copy_source(folder, compiled=False):
