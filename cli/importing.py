@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from cli.installation import open_installation
+from cli.launch import launched_at
 from cli.progress import progress_bar
 from penchant.errors import PenchantError
 
@@ -119,7 +120,7 @@ def import_(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_installation() as (_, store), progress_bar() as report:
         job = Import(source, reading, policy, chosen_scale, rejects_folder, print, report)
-        verdicts: dict[Any, int] = job.run(store)
+        verdicts: dict[Any, int] = job.run(store, launched_at())
     if dry_run:
         print("This is a dry run, and nothing was changed. An import would give:")
     for verdict, label in _VERDICTS.items():

@@ -143,7 +143,7 @@ def restore(
     if replaced.kept_at:
         print(f"The replaced database is kept at {replaced.kept_at}.")
     if replaced.was_damaged:
-        print("It was damaged, so a running service does not follow: restart it.")
+        print("It was damaged.")
     if replaced.epoch:
         archive.remove(replaced.epoch)
 

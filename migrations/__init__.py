@@ -1,1 +1,1 @@
-"""Alembic's migrations. Number the next one 0002, and name it in `penchant.store.tables.SCHEMA`."""
+"""Alembic's migrations. Number each after the last, and name the newest in `penchant.store.tables.SCHEMA`."""

@@ -10,8 +10,14 @@ class PenchantError(Exception):
 class Unavailable(PenchantError):
     """The database is away, locked or full. Trying again later may work."""
 
+    PREFIX = "The database is not available: "
+
     @classmethod
-    def because(cls, error: BaseException | None) -> Self:
+    def because(cls, error: BaseException | str | None) -> Self:
         # Only the first line: PostgreSQL's details quote the data.
         cause = str(error).partition("\n")[0]
-        return cls(f"The database is not available: {cause}.")
+        return cls(f"{cls.PREFIX}{cause}.")
+
+
+class DatabaseLost(Unavailable):
+    """The database or its tables are gone, or cannot be written to. Waiting does not end that."""

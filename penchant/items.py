@@ -17,6 +17,8 @@ class Item(NamedTuple):
     hidden: bool
     attributes: dict[str, Any]
     added_at: int
+    # What `added_at` would be if the item had no events. None means that it has no entry: events named it.
+    catalogued_at: int | None = None
 
 
 class Fields(TypedDict, total=False):
@@ -39,11 +41,14 @@ class Edit(NamedTuple):
     fields: Fields
     replace: bool = False
 
-    def apply(self, item: Item) -> Item:
+    def apply(self, item: Item, now: int) -> Item:
         if self.replace:
             item = item._replace(title=None, categories=[], group=None, attributes={})
         fields = self.fields
         merged = item.attributes | fields.get("attributes", {})
+        added_at, catalogued_at = item.added_at, now if item.catalogued_at is None else item.catalogued_at
+        if "added_at" in fields:
+            added_at = catalogued_at = min(fields["added_at"], now)
         return Item(
             item.key,
             item.id,
@@ -52,5 +57,6 @@ class Edit(NamedTuple):
             fields.get("group", item.group),
             fields.get("hidden", item.hidden),
             {name: value for name, value in merged.items() if value is not None},
-            fields.get("added_at", item.added_at),
+            added_at,
+            catalogued_at,
         )

@@ -14,7 +14,7 @@ DIGIT_FORMAT = "%Y%m%d%H%M%S"
 # A spreadsheet's days, and how many of them passed before 1970.
 SERIAL_DAYS, EPOCH_SERIAL = (2e4, 8e4), 25569
 # Seconds to nanoseconds since 1970, from 1973 on: each range, and its units in a second.
-EPOCH_UNITS = (1e8, 1e11, 1.0), (1e11, 1e14, 1e3), (1e14, 1e17, 1e6), (1e17, math.inf, 1e9)
+EPOCH_UNITS = (1e8, 1e11, 1.0), (1e11, 1e14, 1e3), (1e14, 1e17, 1e6), (1e17, 1e20, 1e9)
 
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
 _EPOCH = datetime.fromtimestamp(0, UTC)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from penchant import ids
 from penchant.errors import PenchantError
 from penchant.files import catalogue, pairs, rejects
 from penchant.files.formats.query import Query, read_query
@@ -41,9 +40,10 @@ class Import:
                 "--mirror would erase missing items with their ratings. Import `hidden` instead."
             )
 
-    def run(self, store: Store) -> Counter[Verdict]:
-        state = store.state()
-        start = Start(state.revision, ids.now())
+    def run(self, store: Store, launched_at: float | None = None) -> Counter[Verdict]:
+        """`launched_at` is by default now. A command is launched well before its libraries have loaded."""
+        start = Start.of(store, launched_at)
+        state = start.state
         if self.scale and state.chosen_scale not in (None, self.scale):
             raise PenchantError(
                 f"The scale is {state.scale}. Change it with `penchant scale -- {self.scale}`."
@@ -81,7 +81,7 @@ class Import:
         if period := pairs.period(space):
             self.say(f"Times: {period}")
         self._screen(space, table)
-        arrivals, repeats = pairs.keep_newest(space, self.report_progress)
+        arrivals, repeats = pairs.keep_newest(space, are_ratings, store.now(), self.report_progress)
         if repeats:
             self.say(f"Repeated pairs: {repeats:,} (the newest of each is kept, or else the last)")
         self.say(f"Rows: {arrivals.count:,}, users: {len(arrivals.users):,}, items: {len(arrivals.items):,}")

@@ -84,8 +84,13 @@ def period(space: Workspace) -> str | None:
     return text
 
 
-def keep_newest(space: Workspace, report_progress: Callable[[str, int, int], None]) -> tuple[Arrivals, int]:
-    """Return one row for each pair, and how many repeats gave way."""
+def keep_newest(
+    space: Workspace, are_ratings: bool, now: int, report_progress: Callable[[str, int, int], None]
+) -> tuple[Arrivals, int]:
+    """Return the rows that count, and how many repeats gave way. A time in the future counts as now."""
+    # A dismissal and a plain seen event do not replace each other.
+    rivals = ["user", "item"] if are_ratings else ["user", "item", "value"]
+    has_next_rival = " AND ".join(f"{name} = lead({name}) OVER ()" for name in rivals)
     space.run("CREATE VIEW good AS FROM checked WHERE problem IS NULL")
     for role in ("user", "item"):
         space.run(f"""
@@ -93,12 +98,13 @@ def keep_newest(space: Workspace, report_progress: Callable[[str, int, int], Non
             FROM (SELECT DISTINCT id, n FROM {role}_cells WHERE n IN (SELECT DISTINCT {role} FROM good))""")
     (count,) = space.one(f"""
         CREATE TABLE ordered AS
-        SELECT u.position AS user, i.position AS item, value, coalesce(moment, {UNDATED}) AS moment
+        SELECT u.position AS user, i.position AS item, value,
+            least(coalesce(moment, {UNDATED}), {now}) AS moment
         FROM good JOIN users u ON u.n = good.user JOIN items i ON i.n = good.item
-        ORDER BY 1, 2, 4, line""")
-    space.run("""
+        ORDER BY 1, 2, {"" if are_ratings else "3,"} 4, line""")
+    space.run(f"""
         CREATE TABLE repeats AS SELECT position FROM (
-            SELECT rowid AS position, user = lead(user) OVER () AND item = lead(item) OVER () AS gives_way
+            SELECT rowid AS position, {has_next_rival} AS gives_way
             FROM ordered)
         WHERE gives_way""")
     (repeats,) = space.one("DELETE FROM ordered WHERE rowid IN (FROM repeats)")

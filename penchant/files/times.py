@@ -2,7 +2,7 @@
 
 import duckdb
 
-from penchant import ids
+from penchant import ids, times
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.reading import Reading
@@ -25,8 +25,6 @@ _CLOCKS = {
     " %H:%M": r":\d+",
     "": "",
 }
-# Days from a spreadsheet's day 0 to 1970.
-_EPOCH_SERIAL = 25569
 
 
 def read_time(space: Workspace, source: str, reading: Reading) -> str:
@@ -42,18 +40,18 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
         f"WHEN regexp_matches(text, '{end} ?$') THEN try_strptime(text, [{listed}])"
         for end, listed in formats.items()
     )
+    spells_date = " OR ".join(_within(*span) for span in times.DIGIT_DATES)
+    by_unit = " ".join(
+        f"WHEN {_within(low, high)} THEN round(n * 1000 / {units})::BIGINT"
+        for low, high, units in times.EPOCH_UNITS
+    )
     space.run(rf"""
         CREATE MACRO local_ms(moment) AS epoch_ms(moment::TIMESTAMPTZ);
-        CREATE MACRO from_number(n) AS CASE
-            WHEN n BETWEEN 1e8 AND 1e11 THEN round(n * 1000)::BIGINT
-            WHEN n BETWEEN 2e4 AND 8e4
-                THEN local_ms(epoch_ms(round((n - {_EPOCH_SERIAL}) * 86400)::BIGINT * 1000))
-            WHEN n BETWEEN 19e6 AND 21e6 OR n BETWEEN 19e10 AND 21e10 OR n BETWEEN 19e12 AND 21e12
-                THEN local_ms(try_strptime(rpad(n::BIGINT::VARCHAR, 14, '0'), '%Y%m%d%H%M%S'))
-            WHEN n BETWEEN 1e11 AND 1e14 THEN round(n)::BIGINT
-            WHEN n BETWEEN 1e14 AND 1e17 THEN round(n / 1e3)::BIGINT
-            WHEN n BETWEEN 1e17 AND 1e20 THEN round(n / 1e6)::BIGINT
-        END;
+        CREATE MACRO from_number(n) AS coalesce(
+            CASE WHEN ({spells_date}) AND n = floor(n)
+                THEN local_ms(try_strptime(rpad(n::BIGINT::VARCHAR, 14, '0'), '{times.DIGIT_FORMAT}')) END,
+            CASE {by_unit} WHEN {_within(*times.SERIAL_DAYS)}
+                THEN local_ms(epoch_ms(round((n - {times.EPOCH_SERIAL}) * 86400)::BIGINT * 1000)) END);
         CREATE MACRO from_iso(text) AS CASE WHEN regexp_matches(text, '^\d{{4}}[-/]')
             THEN epoch_ms(try_cast(text AS TIMESTAMPTZ)) END;
         CREATE MACRO from_spaced(text) AS local_ms(CASE {by_clock} END);
@@ -79,6 +77,10 @@ def time_problem() -> str:
         WHEN moment IS NULL AND time IS NOT NULL THEN CASE WHEN NOT {cells.is_nothing("time")}
             THEN 'the time ' || {cells.shown("time")} || ' is not a date (--time none ignores the column)' END
     END"""
+
+
+def _within(low: float, high: float) -> str:
+    return f"n >= {low:.0f} AND n < {high:.0f}"
 
 
 def _is_day_first(space: Workspace, source: str, reading: Reading) -> bool:

@@ -12,10 +12,20 @@ from penchant.errors import PenchantError
 from penchant.items import MAX_ATTRIBUTES, Edit, Item
 from penchant.store import tables
 from penchant.store.database import Change, Store
-from penchant.store.roster import Roster
+from penchant.store.roster import Roster, stamps
 from penchant.store.sets import among, fetch, gather, upsert
 
-_NAMES = ("key", "id", "title", "categories", "group_name", "hidden", "attributes", "added_at")
+_NAMES = (
+    "key",
+    "id",
+    "title",
+    "categories",
+    "group_name",
+    "hidden",
+    "attributes",
+    "added_at",
+    "catalogued_at",
+)
 ITEM_COLUMNS = [tables.items.c[name] for name in _NAMES]
 _BY_KEY = select(gather(*ITEM_COLUMNS)).where(among(tables.items.c.key, "keys"))
 
@@ -25,7 +35,7 @@ class TooManyAttributes(PenchantError):
 
 
 class ItemColumns(NamedTuple):
-    """Many items' values of ITEM_COLUMNS and `erased_hash`. An erased item has no id."""
+    """Many items' values of ITEM_COLUMNS and `erased_hash`. An erased or dormant item has no id."""
 
     keys: Keys
     ids: Sequence[str | None]
@@ -35,13 +45,16 @@ class ItemColumns(NamedTuple):
     hidden: Mask
     attributes: Sequence[str | None]  # JSON
     added_at: Times
+    catalogued_at: Times  # -1 for none
     erased_hashes: list[str]  # of those that have one
 
     @classmethod
     def of(cls, rows: list[Any]) -> Self:
         """Take at least one row, and put them in the order of their keys."""
         rows.sort()
-        keys, ids, titles, categories, groups, hidden, attributes, added_at, hashes = zip(*rows, strict=True)
+        keys, ids, titles, categories, groups, hidden, attributes, added_at, catalogued_at, hashes = zip(
+            *rows, strict=True
+        )
         share = dict[Any, Any]().setdefault
         return cls(
             np.array(keys, np.int32),
@@ -52,6 +65,7 @@ class ItemColumns(NamedTuple):
             np.array(hidden, np.bool_),
             list(map(share, attributes, attributes)),
             np.array(added_at, np.int64),
+            np.nan_to_num(np.array(catalogued_at, np.float64), nan=-1).astype(np.int64),
             list(filter(None, hashes)),
         )
 
@@ -68,16 +82,16 @@ def edit_within(change: Change, roster: Roster, edits: Sequence[Edit]) -> list[I
     results = []
     for edit in edits:
         key = roster.keys[edit.id] if edit.id in roster.keys else roster.touch(edit.id)
-        blank = key, edit.id, None, None, None, False, None, change.now
-        items[key] = applied(edit, items.get(key) or to_item(stored.get(key, blank)))
+        blank = key, edit.id, None, None, None, False, None, change.now, None
+        items[key] = applied(edit, items.get(key) or to_item(stored.get(key, blank)), change.now)
         results.append(items[key])
     roster.save()
     save_rows(change, [row for key, item in items.items() if (row := to_row(item)) != stored.get(key)])
     return results
 
 
-def applied(edit: Edit, item: Item) -> Item:
-    if len((item := edit.apply(item)).attributes) > MAX_ATTRIBUTES:
+def applied(edit: Edit, item: Item, now: int) -> Item:
+    if len((item := edit.apply(item, now)).attributes) > MAX_ATTRIBUTES:
         raise TooManyAttributes(f"The item {edit.id!r} would have more than {MAX_ATTRIBUTES} attributes.")
     return item
 
@@ -87,8 +101,7 @@ def stored_rows(change: Change, roster: Roster) -> dict[int, list[Any]]:
 
 
 def save_rows(change: Change, rows: Sequence[list[Any]]) -> None:
-    stamps = {"revision": change.revision, "edit_revision": change.revision}
-    upsert(change.connection, tables.items, _NAMES, rows, **stamps)
+    upsert(change.connection, tables.items, _NAMES, rows, **stamps(change, tables.items))
 
 
 def edited_since(change: Change, revision: int) -> set[int]:
@@ -100,16 +113,16 @@ def edited_since(change: Change, revision: int) -> set[int]:
 
 def to_item(row: Sequence[Any]) -> Item:
     """Make an Item from the values of ITEM_COLUMNS."""
-    key, id, title, categories, group, hidden, attributes, added_at = row
+    key, id, title, categories, group, hidden, attributes, *times = row
     categories = orjson.loads(categories) if categories else []
     attributes = orjson.loads(attributes) if attributes else {}
-    return Item(key, id, title, categories, group, bool(hidden), attributes, added_at)
+    return Item(key, id, title, categories, group, bool(hidden), attributes, *times)
 
 
 def to_row(item: Item) -> list[Any]:
     """To see if an item has changed, compare rows: Python holds True equal to 1, and JSON does not."""
-    key, id, title, categories, group, hidden, attributes, added_at = item
-    return [key, id, title, _to_json(categories), group, hidden, _to_json(attributes), added_at]
+    key, id, title, categories, group, hidden, attributes, *times = item
+    return [key, id, title, _to_json(categories), group, hidden, _to_json(attributes), *times]
 
 
 def _to_json(value: object) -> str | None:

@@ -1,5 +1,6 @@
 """The open database, and its three kinds of transaction."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -8,18 +9,26 @@ from typing import Self
 from sqlalchemy import Connection, update
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 
-from penchant import ids
-from penchant.errors import PenchantError, Unavailable
+from penchant.errors import DatabaseLost, PenchantError, Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
-from penchant.store import tables
-from penchant.store.engines import database_url, make_engine, sqlite_file
-from penchant.store.file_lock import FileLock
-from penchant.store.state import State, read_state
+from penchant.store import history, tables
+from penchant.store.engines import database_url, make_engine, shown, sqlite_file
+from penchant.store.sqlite import SqliteFile
+from penchant.store.state import State, read_state, read_state_and_time
 
 PATIENT_SECONDS = 300.0
 
 _SAVE_STATE = update(tables.state)
+# The server, the database or the role may have this off, and a crash would then lose acknowledged writes.
+_DURABLY = (
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+)
+# How the drivers say that the database or its tables are not there. Neither gives these a code of their own.
+_LOSS = re.compile(
+    r"no such (table|column)|unable to open|not a database|readonly|database .* does not exist"
+)
+_UNDEFINED_TABLE, _UNDEFINED_COLUMN, _NOT_PERMITTED = "42P01", "42703", "42501"
 
 
 @dataclass(slots=True)
@@ -29,6 +38,13 @@ class Change:
     connection: Connection
     state: State
     now: int
+    before: State
+
+    @classmethod
+    def preview(cls, connection: Connection) -> Self:
+        """Return what a change would start from now, for work that is done ahead of the write lock."""
+        state, now = read_state_and_time(connection)
+        return cls(connection, state, now, state)
 
     @property
     def revision(self) -> int:
@@ -36,11 +52,11 @@ class Change:
 
     def continues(self, earlier: State) -> bool:
         """Whether the database still has the history that led to `earlier`."""
-        return self.state.epoch == earlier.epoch
+        return history.continues(self.connection, self.before, earlier)
 
-    def require_history_of(self, earlier: "Change") -> None:
+    def require_history_of(self, earlier: State) -> None:
         """Keys and revisions that were read before a restore mean something else after it."""
-        if not self.continues(earlier.state):
+        if not self.continues(earlier):
             raise PenchantError("The database was restored meanwhile, so nothing was changed. Try again.")
 
     def count_events(self, count: int) -> None:
@@ -63,12 +79,16 @@ class Store:
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         url = database_url(settings)
         self.file = sqlite_file(url)
-        self.lock = FileLock(self.file) if self.file else None
-        self.location = str(self.file or url.set(drivername="postgresql", query={}))
-        self.engine = make_engine(url, timeout)
+        self.sqlite = SqliteFile(self.file, timeout) if self.file else None
+        self.lock = self.sqlite.lock if self.sqlite else None
+        self.location = shown(url)
+        self.engine = make_engine(url, self.sqlite, timeout)
+        self._last_commit: State | None = None
         self._settings, self._timeout = settings, timeout
         self._patient: Store | None = None
-        self._begin_writing = "BEGIN IMMEDIATE" if self.file else "BEGIN ISOLATION LEVEL READ COMMITTED"
+        self._begin_writing = (
+            "BEGIN IMMEDIATE" if self.file else f"BEGIN ISOLATION LEVEL READ COMMITTED; {_DURABLY}"
+        )
         if timeout and not self.file:
             # The second limit takes the lock back from a client that froze or vanished with it.
             self._begin_writing += (
@@ -84,6 +104,8 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
+        if self.sqlite:
+            self.sqlite.close()
         if self._patient:
             self._patient.close()
 
@@ -99,30 +121,26 @@ class Store:
         with self.connect() as connection:
             return read_state(connection)
 
+    def now(self) -> int:
+        with self.connect() as connection:
+            return read_state_and_time(connection)[1]
+
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Lend a connection on which each statement is a transaction of its own."""
-        try:
-            with self.engine.connect() as connection:
-                yield connection
-        except (DataError, IntegrityError, ProgrammingError):
-            raise
-        except DBAPIError as error:
-            raise Unavailable.because(error.orig) from error
+        with self._reaching(), self.engine.connect() as connection:
+            yield connection
 
     def fetch_one(self, sql: str) -> object:
         """Return the first row of a query, straight from the driver and at a fifth of the usual cost."""
-        try:
-            with closing(self.engine.raw_connection()) as pooled:
-                try:
-                    return pooled.execute(sql).fetchall()[0]
-                except self.engine.dialect.loaded_dbapi.Error:
-                    # If the server has gone, the other connections are dead too.
-                    pooled.invalidate()
-                    self.engine.dispose()
-                    raise
-        except self.engine.dialect.loaded_dbapi.Error as error:
-            raise Unavailable.because(error) from error
+        with self._reaching(), closing(self.engine.raw_connection()) as pooled:
+            try:
+                return pooled.execute(sql).fetchall()[0]
+            except self.engine.dialect.loaded_dbapi.Error:
+                # If the server has gone, the other connections are dead too.
+                pooled.invalidate()
+                self.engine.dispose()
+                raise
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -135,26 +153,78 @@ class Store:
     def change(self, connection: Connection | None = None) -> Iterator[Change]:
         """Take the write lock and the next revision. When the block ends, its writes are on disk.
 
-        Pass a connection from `connect` to use the temporary tables that were filled on it.
+        Pass the connection of a `session` to use its temporary tables. The writes then end with the session.
         """
-        with self.write(connection) as writing:
-            state = read_state(writing, lock=True)
-            change = Change(writing, state._replace(revision=state.revision + 1), ids.now())
+        with self._writing(connection) if connection else self.write() as writing:
+            before, now = read_state_and_time(writing, lock=True)
+            change = Change(writing, history.next_state(writing, before, self._last_commit), now, before)
             yield change
+            self._last_commit = change.state
+            history.record(writing, change.state)
             writing.execute(_SAVE_STATE, change.state._asdict())
 
     @contextmanager
-    def write(self, connection: Connection | None = None) -> Iterator[Connection]:
+    def write(self) -> Iterator[Connection]:
         """Open a transaction for what workers need not notice, such as the trainer's lease."""
-        with (
-            nullcontext(connection) if connection else self.connect() as writing,
-            self.turn_to_write(),
-            _transaction(writing, self._begin_writing),
-        ):
-            yield writing
+        with self._session() as connection, self._writing(connection):
+            yield connection
+
+    @contextmanager
+    def session(self) -> Iterator[Connection]:
+        """Lend a connection for temporary tables and one `change`.
+
+        A pooler such as PgBouncer keeps a connection to PostgreSQL for one transaction only, so there the
+        whole session is one. It takes no lock before its change.
+        """
+        with self._session() as connection:
+            try:
+                yield connection
+            finally:
+                if self.sqlite:
+                    # Closing it ends its settings, and gives its scratch space back.
+                    connection.invalidate()
+
+    def scrub(self) -> None:
+        if self.sqlite:
+            with self._reaching():
+                self.sqlite.scrub()
 
     def turn_to_write(self) -> AbstractContextManager[None]:
         return self.lock.hold(self._timeout) if self.lock else nullcontext()
+
+    @contextmanager
+    def _session(self) -> Iterator[Connection]:
+        with (
+            self.connect() as connection,
+            nullcontext() if self.sqlite else _transaction(connection, self._begin_writing),
+        ):
+            yield connection
+
+    @contextmanager
+    def _writing(self, session: Connection) -> Iterator[Connection]:
+        if not self.sqlite:
+            yield session
+            return
+        self.sqlite.require_writable()
+        with self.turn_to_write():
+            with _transaction(session, self._begin_writing):
+                yield session
+            self.sqlite.require_same_files()
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        """Turn a driver's error into Unavailable, unless it is a fault of the statement."""
+        try:
+            with self.sqlite.in_use(self.engine.dispose) if self.sqlite else nullcontext():
+                yield
+        except (DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = getattr(error, "orig", error)
+            code = getattr(cause, "sqlstate", None)
+            if code in (_UNDEFINED_TABLE, _UNDEFINED_COLUMN) or (not code and _LOSS.search(str(cause))):
+                raise DatabaseLost.because(cause) from error
+            if isinstance(error, DataError | IntegrityError | ProgrammingError) and code != _NOT_PERMITTED:
+                raise
+            raise Unavailable.because(cause) from error
 
 
 @contextmanager

@@ -14,7 +14,7 @@ _ERASED = -1
 
 @dataclass(frozen=True, slots=True)
 class UserChanges:
-    """Users that were added, changed or erased. An id stands here as its `hash`."""
+    """Users that were added, changed, erased or made dormant. An id stands here as its `hash`."""
 
     keys: Keys
     hashes: NDArray[np.int64]
@@ -55,11 +55,13 @@ class Directory:
         count = int(changes.keys.max()) + 1
         if count > len(self._revisions):
             self._revisions = np.pad(self._revisions, (0, count + count // 8 - len(self._revisions)))
+        # A dormant user comes back under the same key.
+        is_new = (changes.keys >= self._count) | (self._revisions[changes.keys] == _ERASED)
+        is_new &= ~changes.erased
         self._revisions[changes.keys] = np.where(changes.erased, _ERASED, changes.revisions)
-        if count > self._count:
-            is_new = (changes.keys >= self._count) & ~changes.erased
+        self._count = max(self._count, count)
+        if is_new.any():
             self._add(changes.hashes[is_new], changes.keys[is_new])
-            self._count = count
 
     def _add(self, hashes: NDArray[np.int64], keys: Keys) -> None:
         if len(self._recent) + len(keys) <= _MAX_RECENT:

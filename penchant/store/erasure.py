@@ -6,11 +6,12 @@ from sqlalchemy import Table, delete
 
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.roster import Roster, hash_id, stamp
+from penchant.store.roster import Roster, hash_id, retire_unused, stamp, stamps
 from penchant.store.sets import among, upsert
 
-_BLANK_ITEM = {"title": None, "categories": None, "group_name": None, "attributes": None, "hidden": False}
-_TIMES = tables.ratings.c.rated_at, tables.seen.c.seen_at, tables.deletions.c.deleted_at
+_BLANK_ITEM = dict.fromkeys(["title", "categories", "group_name", "attributes", "catalogued_at"]) | {
+    "hidden": False
+}
 
 
 def erase_users(store: Store, ids: Collection[str]) -> int:
@@ -24,31 +25,26 @@ def erase_items(store: Store, ids: Collection[str]) -> int:
 
 
 def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
+    """An unknown id gets its marker too, since its events may still be on their way."""
     are_users = roster_table is tables.users
     own, other = ("user_key", "item_key") if are_users else ("item_key", "user_key")
+    other_table = tables.items if are_users else tables.users
     with store.change() as change:
         roster = Roster(change, roster_table, set(ids))
-        if not roster.keys:
-            return 0
-        # A sender's clock may have dated an event in the future, and its replay must stay out too.
-        erased_at = {key: max(change.now, roster.erased_at.get(id, 0)) for id, key in roster.keys.items()}
+        keys = {id: roster.marker(id) for id in dict.fromkeys(ids)}
+        roster.save()
         affected: set[int] = set()
-        for time in _TIMES:
-            table = time.table
-            removal = (
-                delete(table).where(among(table.c[own], "keys")).returning(table.c[own], table.c[other], time)
-            )
-            for key, other_key, at in change.connection.execute(removal, {"keys": erased_at}):
-                erased_at[key] = max(erased_at[key], at or 0)
-                affected.add(other_key)
-        stamp(change, tables.items if are_users else tables.users, affected)
+        for table in tables.ratings, tables.seen, tables.deletions:
+            removal = delete(table).where(among(table.c[own], "keys")).returning(table.c[other])
+            others = change.connection.scalars(removal, {"keys": keys.values()}).all()
+            affected.update(() if table is tables.deletions else others)
+        stamp(change, other_table, affected)
+        retire_unused(change, other_table, affected)
         change.count_events(len(affected))
-        blank: dict[str, object] = {"id": None, "added_at": 0, "revision": change.revision}
-        if not are_users:
-            blank |= _BLANK_ITEM | {"edit_revision": change.revision}
-        markers = [
-            (key, erased_at[key], hash_id(change.state.secret, id), *blank.values())
-            for id, key in roster.keys.items()
-        ]
-        upsert(change.connection, roster_table, ["key", "erased_at", "erased_hash", *blank], markers)
-        return len(markers)
+        blank = {"id": None, "dormant": False} | ({} if are_users else _BLANK_ITEM)
+        markers = [(key, hash_id(change.state.secret, id), *blank.values()) for id, key in keys.items()]
+        times = {"erased_at": change.now, "added_at": 0, **stamps(change, roster_table)}
+        upsert(change.connection, roster_table, ["key", "erased_hash", *blank], markers, **times)
+    if store.sqlite:
+        store.sqlite.holds_erased_bytes = True
+    return len(roster.keys)

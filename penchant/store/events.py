@@ -1,20 +1,20 @@
 """Writing ratings, seen events and deletions: many requests' batches in one transaction.
 
 An event with a time wins unless the stored one is newer, or the pair was deleted or one of its ids erased at
-that time or later. An event without a time always wins. It counts as now, or as the stored time if a sender's
-clock has put that in the future.
+that time or later. One without a time, or with a time in the future, counts as now and so always wins. A
+dismissal stands until it is deleted. So dated events leave the same rows in whatever order they arrive.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import ColumnElement, Table, and_, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, Table, case, delete, func, select, tuple_
 
 from penchant.scale import Scale
 from penchant.store import tables
 from penchant.store.database import Change, Store
-from penchant.store.roster import Roster
+from penchant.store.roster import Roster, retire_unused
 from penchant.store.sets import each_number, fetch, gather, upsert
 
 
@@ -79,8 +79,14 @@ class _Pair:
     """The times of what is stored about one user and one item. None means that there is no such row."""
 
     rated_at: int | None = None
-    seen_at: int | None = None
+    plain_at: int | None = None  # of the newest seen event that is no dismissal
+    dismissed_at: int | None = None
     deleted_at: int | None = None
+
+    def seen_row(self) -> tuple[bool, int | None, int | None] | None:
+        if self.dismissed_at is not None:
+            return True, _dated(self.dismissed_at), _dated(self.plain_at)
+        return None if self.plain_at is None else (False, _dated(self.plain_at), None)
 
 
 class _Ledger:
@@ -96,7 +102,7 @@ class _Ledger:
         self._pairs = {divmod(pair, _ITEM_SPAN): _Pair(*times) for pair, *times in stored}
         # The rows to be written, by their keys. None deletes one.
         self._ratings: dict[tuple[int, int], tuple[float, int] | None] = {}
-        self._seen: dict[tuple[int, int], tuple[bool, int] | None] = {}
+        self._seen: dict[tuple[int, int], tuple[bool, int | None, int | None] | None] = {}
         self._deletions: dict[tuple[int, int], int] = {}
 
     def apply(self, batch: Sequence[Event]) -> Counts:
@@ -111,47 +117,73 @@ class _Ledger:
         self._users.save()
         self._items.save()
         self._save_rows(tables.ratings, ("rating", "rated_at"), self._ratings)
-        self._save_rows(tables.seen, ("dismissed", "seen_at"), self._seen)
-        deletions = [(*keys, at) for keys, at in self._deletions.items()]
-        upsert(change.connection, tables.deletions, ("user_key", "item_key", "deleted_at"), deletions)
+        self._save_rows(tables.seen, ("dismissed", "seen_at", "plain_seen_at"), self._seen)
+        if self._deletions:
+            deletions = [(*keys, at) for keys, at in self._deletions.items()]
+            upsert(change.connection, tables.deletions, ("user_key", "item_key", "deleted_at"), deletions)
+            retire_unused(change, tables.users, {user for user, _ in self._deletions})
+            retire_unused(change, tables.items, {item for _, item in self._deletions})
 
     def _keys(self, event: Event) -> tuple[int, int] | None:
-        user, item = self._users.keys.get(event.user), self._items.keys.get(event.item)
+        user, item = self._users.key(event.user), self._items.key(event.item)
         return None if user is None or item is None else (user, item)
+
+    def _erased_at(self, event: Event) -> int:
+        return _latest(self._users.erased_at.get(event.user), self._items.erased_at.get(event.item))
+
+    def _time_of(self, event: Event, earliest: int) -> int:
+        """An event that counts as now follows the one before it, even within a millisecond."""
+        now = self._change.now
+        return max(now, earliest) if event.at is None or event.at > now else event.at
 
     def _add(self, event: Rating | Seen) -> bool:
         known = self._keys(event)
         pair = (known and self._pairs.get(known)) or _Pair()
-        stored = _latest(pair.rated_at if isinstance(event, Rating) else pair.seen_at)
-        erasures = self._users.erased_at.get(event.user), self._items.erased_at.get(event.item)
-        earliest = max(stored, _latest(pair.deleted_at, *erasures) + 1)
-        at = max(self._change.now, earliest) if event.at is None else event.at
-        if at < earliest:
+        if isinstance(event, Rating):
+            stored = _latest(pair.rated_at)
+        else:
+            stored = _latest(pair.dismissed_at, None if event.dismissed else pair.plain_at)
+        earliest = max(stored, _latest(pair.deleted_at, self._erased_at(event)) + 1)
+        if (at := self._time_of(event, earliest)) < earliest:
             return False
         keys = self._users.touch(event.user), self._items.touch(event.item)
         self._pairs[keys] = pair
         if isinstance(event, Rating):
             self._ratings[keys], pair.rated_at = (event.rating, at), at
+            return True
+        if event.dismissed:
+            pair.dismissed_at = at
         else:
-            self._seen[keys], pair.seen_at = (event.dismissed, at), at
+            pair.plain_at = at
+        self._seen[keys] = pair.seen_row()
         return True
 
     def _delete(self, event: Deletion) -> bool:
-        keys = self._keys(event)
-        if keys is None:
+        """A deletion is stored even if it finds nothing, since what it deletes may still be on its way."""
+        known = self._keys(event)
+        pair = (known and self._pairs.get(known)) or _Pair()
+        at = self._time_of(event, _latest(pair.rated_at, pair.plain_at, pair.dismissed_at))
+        if at <= _latest(pair.deleted_at, self._erased_at(event)):
             return False
-        pair = self._pairs.setdefault(keys, _Pair())
-        at = _latest(self._change.now, pair.rated_at, pair.seen_at) if event.at is None else event.at
-        self._deletions[keys] = pair.deleted_at = _latest(at, pair.deleted_at)
-        found = False
-        if pair.rated_at is not None and pair.rated_at <= at:
-            self._ratings[keys], pair.rated_at, found = None, None, True
-        if pair.seen_at is not None and pair.seen_at <= at:
-            self._seen[keys], pair.seen_at, found = None, None, True
-        if found:
+        keys = self._users.reserve(event.user), self._items.reserve(event.item)
+        self._pairs[keys] = pair
+        self._deletions[keys] = pair.deleted_at = at
+        had_rating, seen = pair.rated_at is not None, pair.seen_row()
+        pair.rated_at, pair.plain_at, pair.dismissed_at = (
+            None if time is None or time <= at else time
+            for time in (pair.rated_at, pair.plain_at, pair.dismissed_at)
+        )
+        took_rating = had_rating and pair.rated_at is None
+        if took_rating:
+            self._ratings[keys] = None
+        # A plain event behind a newer dismissal shows nowhere, and may stay until that goes.
+        took_seen = seen is not None and (seen[1] is None or seen[1] <= at)
+        if took_seen:
+            self._seen[keys] = pair.seen_row()
+        if took_rating or took_seen:
             self._users.touch(event.user)
             self._items.touch(event.item)
-        return found
+        return took_rating or took_seen
 
     def _save_rows(self, table: Table, columns: Sequence[str], rows: dict[tuple[int, int], Any]) -> None:
         change = self._change
@@ -166,17 +198,25 @@ def _latest(*times: int | None) -> int:
     return max([time for time in times if time is not None], default=tables.UNDATED)
 
 
-def _stored_time(column: ColumnElement[int]) -> ColumnElement[int]:
-    is_pair = and_(column.table.c.user_key == _USER, column.table.c.item_key == _ITEM)
-    return (
-        select(func.coalesce(column, tables.UNDATED))
-        .where(is_pair)
-        .correlate_except(column.table)
-        .scalar_subquery()
-    )
+def _dated(time: int | None) -> int | None:
+    return None if time == tables.UNDATED else time
+
+
+def _stored(table: Table, value: ColumnElement[int], *conditions: ColumnElement[bool]) -> ColumnElement[int]:
+    is_pair = table.c.user_key == _USER, table.c.item_key == _ITEM
+    return select(value).where(*is_pair, *conditions).correlate_except(table).scalar_subquery()
 
 
 _PAIR = each_number("pairs")
 _USER, _ITEM = _PAIR // _ITEM_SPAN, _PAIR % _ITEM_SPAN
-_TIMES = tables.ratings.c.rated_at, tables.seen.c.seen_at, tables.deletions.c.deleted_at
-_STORED_TIMES = select(gather(_PAIR, *map(_stored_time, _TIMES)))
+_seen = tables.seen.c
+_SEEN_AT = func.coalesce(_seen.seen_at, tables.UNDATED)
+_STORED_TIMES = select(
+    gather(
+        _PAIR,
+        _stored(tables.ratings, func.coalesce(tables.ratings.c.rated_at, tables.UNDATED)),
+        _stored(tables.seen, case((_seen.dismissed, _seen.plain_seen_at), else_=_SEEN_AT)),
+        _stored(tables.seen, _SEEN_AT, _seen.dismissed),
+        _stored(tables.deletions, tables.deletions.c.deleted_at),
+    )
+)

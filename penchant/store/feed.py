@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, case, select
 
 from penchant.arrays import Keys
-from penchant.store import tables
+from penchant.store import history, tables
 from penchant.store.catalogue import ITEM_COLUMNS, ItemColumns
 from penchant.store.database import Store
 from penchant.store.directory import UserChanges
@@ -17,6 +17,7 @@ from penchant.store.state import State, read_state
 
 # A large change is read this many keys at a time, which bounds its memory and each pause of other threads.
 _PAGE = 5_000
+_POSITION = f"SELECT epoch, writer, revision FROM {tables.state.name}"
 _USER = np.dtype([("key", np.int32), ("hash", np.int64), ("revision", np.int64), ("erased", np.bool_)])
 
 
@@ -31,10 +32,7 @@ class Changes:
 
 def _has_changed(store: Store, known: State) -> bool:
     """Ask in one row, past SQLAlchemy's statement machinery, since workers ask hundreds of times a second."""
-    return store.fetch_one(f"SELECT revision, epoch FROM {tables.state.name}") != (
-        known.revision,
-        known.epoch,
-    )
+    return store.fetch_one(_POSITION) != (known.epoch, known.writer, known.revision)
 
 
 def poll(store: Store, known: State | None) -> Changes | None:
@@ -43,7 +41,7 @@ def poll(store: Store, known: State | None) -> Changes | None:
         return None
     with store.read() as connection:
         state = read_state(connection)
-        if known and (known.epoch != state.epoch or known.revision > state.revision):
+        if known and not history.continues(connection, state, known):
             known = None
         since = known.revision if known else -1
         user_pages = _USERS.pages(connection, since, state.user_count)
@@ -80,4 +78,5 @@ class _Stamped:
 
 _USERS = _Stamped(tables.users, [tables.users.c.key, tables.users.c.id, tables.users.c.revision])
 _TOUCHED = _Stamped(tables.items, [tables.items.c.key])
-_EDITED = _Stamped(tables.items, [*ITEM_COLUMNS, tables.items.c.erased_hash], "edit_revision")
+_ERASED_HASH = case((~tables.items.c.dormant, tables.items.c.erased_hash))
+_EDITED = _Stamped(tables.items, [*ITEM_COLUMNS, _ERASED_HASH], "edit_revision")

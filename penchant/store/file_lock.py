@@ -4,6 +4,7 @@ SQLite checkpoints after it has let go of its own lock, and up to 3.51.2 a write
 damage the file. Its own waiting also backs off so far that a busy service starves other writers.
 """
 
+import errno
 import fcntl
 import os
 import time
@@ -12,7 +13,7 @@ from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
-from penchant.errors import Unavailable
+from penchant.errors import DatabaseLost, Unavailable
 
 _MARK_BYTES = 8
 
@@ -25,7 +26,13 @@ class FileLock:
     def hold(self, timeout: float | None) -> Iterator[None]:
         """Wait for the turn to write, or raise Unavailable. Leave a new mark afterwards."""
         started = time.monotonic()
-        with FileIO(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666), "r+") as lock:
+        try:
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            is_lost = error.errno in (errno.ENOENT, errno.EACCES, errno.EPERM, errno.EROFS)
+            cause = f"cannot open its lock file ({error.strerror})"
+            raise (DatabaseLost if is_lost else Unavailable).because(cause) from error
+        with FileIO(descriptor, "r+") as lock:
             while True:
                 with suppress(BlockingIOError):
                     fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
@@ -35,7 +42,10 @@ class FileLock:
                     raise Unavailable("The database is busy with a long write, such as an import.")
                 time.sleep(min(0.0005 + waited / 100, 0.01))
             yield
-            lock.write(os.urandom(_MARK_BYTES))
+            try:
+                lock.write(os.urandom(_MARK_BYTES))
+            except OSError as error:
+                raise Unavailable.because(f"cannot write its lock file ({error.strerror})") from error
 
     def mark(self) -> bytes:
         """Return a value that changes with each write of any process, before it returns. Empty is unknown."""

@@ -19,7 +19,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from penchant import ids
-from penchant.errors import PenchantError, Unavailable
+from penchant.errors import DatabaseLost, PenchantError, Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
 from penchant.store import tables
@@ -46,13 +46,13 @@ def open_store(
     """
     store = Store(settings, timeout)
     try:
-        if store.file:
-            if create:
-                create_file(store.file)
-            _switch_to_wal(store)
+        if store.file and create:
+            create_file(store.file)
         with store.connect() as connection:
-            is_current = _stored_schema(connection) == tables.SCHEMA
-        if not is_current:
+            schema = _stored_schema(connection)
+        if schema is None and not create:
+            raise DatabaseLost("its tables are gone")
+        if schema != tables.SCHEMA:
             with Store(settings) as patient:
                 _bring_up_to_date(patient, upgrade)
         if settings.rating_scale:
@@ -63,7 +63,7 @@ def open_store(
         root: BaseException = error
         while root.__cause__:
             root = root.__cause__
-        cause = str(root).partition("\n")[0]
+        cause = str(root).partition("\n")[0].removeprefix(Unavailable.PREFIX).rstrip(".")
         setting = "PENCHANT_DATABASE_URL" if settings.database_url else "PENCHANT_DATA_DIR"
         raise Unavailable(f"Cannot open the database {store.location}: {cause}. Check {setting}.") from error
     except PenchantError:
@@ -91,14 +91,6 @@ def create_file(file: Path) -> None:
     if not file.exists():
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.touch(mode=0o600)
-
-
-def _switch_to_wal(store: Store) -> None:
-    """Let readers and a writer work side by side. A new file lacks that mode, and so does a backup."""
-    with store.connect() as connection:
-        if connection.exec_driver_sql("PRAGMA journal_mode").scalar() != "wal":
-            with store.turn_to_write():
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
 
 
 def _bring_up_to_date(store: Store, upgrade: bool) -> None:

@@ -1,18 +1,21 @@
-"""Connections that give up on a PostgreSQL that has stopped answering."""
+"""Connections to PostgreSQL that notice when it has stopped answering, or has closed them."""
 
 import math
+import os
+import select
 from typing import Any, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
 from sqlalchemy import Engine, event
+from sqlalchemy.exc import InvalidatePoolError
 
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 
 
-def connect_with_timeout(engine: Engine, seconds: float | None) -> None:
+def set_up(engine: Engine, seconds: float | None) -> Engine:
     """Bound each wait for the server by `seconds`.
 
     Only the client can: a frozen server enforces no statement timeout, and its kernel keeps TCP content.
@@ -36,4 +39,17 @@ def connect_with_timeout(engine: Engine, seconds: float | None) -> None:
             # A prepared plan that scans a table while it is tiny goes on scanning it as it grows.
             "prepare_threshold": None,
         }
+        if "," in str(options.get("host")) and "PGTARGETSESSIONATTRS" not in os.environ:
+            # A standby would refuse writes, and answer reads from the past.
+            defaults["target_session_attrs"] = "read-write"
         return Connection.connect(*arguments, **defaults | options)
+
+    @event.listens_for(engine, "checkout")
+    def replace_if_closed(connection: Connection, *_: object) -> None:
+        # All that comes on an idle connection is the server's goodbye. Looking costs no round trip.
+        arrivals = select.poll()
+        arrivals.register(connection.fileno(), select.POLLIN)
+        if arrivals.poll(0):
+            raise InvalidatePoolError
+
+    return engine

@@ -48,14 +48,13 @@ def restore(settings: Settings, database: Path, backup: Path) -> Replaced:
 def _check(backup: Path) -> None:
     if not backup.is_file():
         raise PenchantError(f"There is no file {backup}.")
-    if _sound_epoch(backup, "integrity_check") is None:
+    if _sound_epoch(backup) is None:
         raise PenchantError(f"{backup} is damaged, or is not a backup of Penchant. Nothing was changed.")
 
 
 def _set_aside(database: Path) -> Replaced:
     kept_at = database.with_name(f"before-restore-{ids.now()}.db")
-    # Copying needs only sound pages, so the far slower comparison of rows and indexes is left out.
-    if epoch := _sound_epoch(database, "quick_check"):
+    if epoch := _sound_epoch(database):
         back_up(database, kept_at)
         return Replaced(kept_at, epoch)
     # SQLite neither copies nor overwrites a damaged file, and its log must not meet the new one.
@@ -65,11 +64,11 @@ def _set_aside(database: Path) -> Replaced:
     return Replaced(kept_at, was_damaged=True)
 
 
-def _sound_epoch(file: Path, check: str) -> str | None:
+def _sound_epoch(file: Path) -> str | None:
     try:
         with closing(_read_only(file)) as connection:
             connection.execute("PRAGMA cache_size = -400000")
-            if connection.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",):
+            if connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 return None
             return str(connection.execute(f"SELECT epoch FROM {tables.state.name}").fetchone()[0])
     except sqlite3.DatabaseError as error:

@@ -82,8 +82,8 @@ _spell(
 )
 _spell(
     clock,
-    sqlite="CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)",
-    postgresql="CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)",
+    sqlite="CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
+    postgresql="CAST(floor(extract(epoch FROM clock_timestamp()) * 1000) AS bigint)",
 )
 
 

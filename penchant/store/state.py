@@ -6,6 +6,7 @@ from sqlalchemy import Connection, select
 
 from penchant.scale import DEFAULT_SCALE, Scale
 from penchant.store import tables
+from penchant.store.sets import clock
 
 
 class State(NamedTuple):
@@ -20,6 +21,7 @@ class State(NamedTuple):
     active_version: int | None
     pinned: bool  # the background trainer leaves the active version alone
     training_request: int  # a training is wanted until a version has this revision or a later one
+    writer: str | None  # of the last change; see `history`
 
     @property
     def chosen_scale(self) -> Scale | None:
@@ -34,8 +36,15 @@ class State(NamedTuple):
 
 
 _READ = select(*(tables.state.c[name] for name in State._fields))
-_LOCK = _READ.with_for_update()
+_READ_WITH_TIME = _READ.add_columns(clock())
+_LOCK = _READ_WITH_TIME.with_for_update()
 
 
-def read_state(connection: Connection, *, lock: bool = False) -> State:
-    return State(*connection.execute(_LOCK if lock else _READ).one())
+def read_state(connection: Connection) -> State:
+    return State(*connection.execute(_READ).one())
+
+
+def read_state_and_time(connection: Connection, *, lock: bool = False) -> tuple[State, int]:
+    """The time is the database's, so that no replica's clock dates anything."""
+    *state, now = connection.execute(_LOCK if lock else _READ_WITH_TIME).one()
+    return State(*state), now

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, MetaData, Table, Text, false, text
 
 # The newest migration. A test holds this name, and these tables, to the migrations.
-SCHEMA = "0001"
+SCHEMA = "0002"
 SCHEMA_TABLE = "penchant_schema"
 
 # Stands for a missing time where times are compared. It is earlier than any, and JSON holds it exactly.
@@ -30,7 +30,8 @@ def _roster(name: str, *more: Column[Any]) -> Table:
     """Make a table that gives keys to ids.
 
     Erasure blanks `id` and leaves `erased_hash`. Should the id return, it gets a new row and key, which
-    inherits `erased_at`: whatever is dated at or before that time stays forgotten.
+    inherits `erased_at`: whatever is dated at or before that time stays forgotten. A `dormant` row has the
+    hash in place of its id too, but gets the id back.
     """
     erased = text("erased_hash IS NOT NULL")
     return Table(
@@ -43,6 +44,7 @@ def _roster(name: str, *more: Column[Any]) -> Table:
         Column("erased_at", BigInteger),
         Column("erased_hash", Text),
         *more,
+        _flag("dormant"),
         Index(f"{name}_by_id", "id", unique=True),
         Index(f"{name}_by_revision", "revision"),
         Index(f"{name}_by_hash", "erased_hash", sqlite_where=erased, postgresql_where=erased),
@@ -69,6 +71,17 @@ state = Table(
     Column("active_version", Integer),
     _flag("pinned"),
     _count("training_request"),
+    Column("writer", Text),
+)
+
+# `history` explains the log.
+commits = Table(
+    "penchant_commits",
+    metadata,
+    Column("revision", BigInteger, primary_key=True, autoincrement=False),
+    Column("writer", Text, nullable=False),
+    Column("committed_at", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 users = _roster("penchant_users")
@@ -82,6 +95,7 @@ items = _roster(
     Column("group_name", Text),
     _flag("hidden"),
     Column("attributes", Text),  # a JSON object
+    Column("catalogued_at", BigInteger),  # `items.Item` explains it
 )
 
 # A rating without a time is older than any other. The index is in the order of an item's pages.
@@ -100,11 +114,14 @@ deletions = _pairs(
     Index("penchant_deletions_by_item", "item_key"),
 )
 
+# A dismissal outranks plain events. The newest of those is in `plain_seen_at`, since it stands if a deletion
+# takes back only the dismissal.
 seen = _pairs(
     "penchant_seen",
     Column("seen_at", BigInteger),
     Column("revision", BigInteger, nullable=False),
     _flag("dismissed"),
+    Column("plain_seen_at", BigInteger),
     Index("penchant_seen_by_item", "item_key"),
 )
 
@@ -125,6 +142,7 @@ versions = Table(
     Column("objection", Text),
     Column("damage", Text),
     _flag("pruned"),
+    Column("missing_since", BigInteger),
 )
 
 # One row: the background trainer's lease, and what trainings did. `trainings.Activity` explains the columns.

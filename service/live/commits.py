@@ -1,9 +1,11 @@
 """Group commit: the requests that arrive during one transaction share the next, and its one sync."""
 
 import asyncio
+import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from time import monotonic
 from typing import Any, NamedTuple, TypeVar, overload
 
@@ -18,6 +20,9 @@ Row = TypeVar("Row")
 Outcome = TypeVar("Outcome")
 # The event loop's timers count in these.
 _TICK = 0.001
+_SCRUB_SECONDS = 0.5
+
+logger = logging.getLogger(__name__)
 
 
 class _Write(NamedTuple):
@@ -41,6 +46,8 @@ class Commits:
         self._queue: deque[_Write] = deque()
         self._queued_rows = 0
         self._draining: asyncio.Task[None] | None = None
+        self._has_failed = False
+        self._scrubbing = self._loop.create_task(self._scrub())
 
     @overload
     def write(self, batch: Sequence[Rating]) -> asyncio.Future[Counts | OffScale]: ...
@@ -58,6 +65,7 @@ class Commits:
     async def close(self) -> None:
         if self._draining:
             await self._draining
+        self._scrubbing.cancel()
         self._thread.shutdown()
 
     def _enqueue(self, write: _Write) -> asyncio.Future[Any]:
@@ -74,6 +82,9 @@ class Commits:
             try:
                 outcomes, committed_at = await self._loop.run_in_executor(self._thread, self._commit, group)
             except Exception as error:
+                if isinstance(error, Unavailable) and not self._has_failed:
+                    logger.error("Writes are refused: %s", error)
+                self._has_failed = True
                 # Those behind would each wait out the same timeout in turn.
                 while isinstance(error, Unavailable) and self._queue:
                     group += self._take_group()
@@ -81,8 +92,17 @@ class Commits:
                     if not write.done.cancelled():
                         write.done.set_exception(error)
             else:
+                self._has_failed = False
                 self._acknowledge(group, outcomes, committed_at + lag_of(self._store))
         self._draining = None
+
+    async def _scrub(self) -> None:
+        """Clear the files of erased ids: in one go for many, and again if a long read is in the way."""
+        while sqlite := self._store.sqlite:
+            await asyncio.sleep(_SCRUB_SECONDS)
+            if sqlite.holds_erased_bytes:
+                with suppress(Unavailable):
+                    await self._loop.run_in_executor(self._thread, self._store.scrub)
 
     def _take_group(self) -> list[_Write]:
         group = [self._queue.popleft()]

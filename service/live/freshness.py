@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable
 from time import monotonic
 
-from penchant.errors import Unavailable
+from penchant.errors import DatabaseLost, Unavailable
 from penchant.store.database import Store
 
 # Every worker on one database has to use the same value.
@@ -48,6 +48,7 @@ class Poller:
         self._asked_at = self._fresh_as_of = -float("inf")
         self._running_since: float | None = None
         self._has_failed = self._is_stopped = False
+        self.loss: DatabaseLost | None = None
         self._thread = threading.Thread(target=self._run, name="poller", daemon=True)
 
     @property
@@ -86,13 +87,18 @@ class Poller:
                 mark = self._lock.mark() if self._lock else None
                 self._poll()
             except Exception as error:
-                if not self._has_failed:
-                    logger.warning("Reads are stale: %s", error, exc_info=not isinstance(error, Unavailable))
-                self._has_failed = True
+                loss = error if isinstance(error, DatabaseLost) else None
+                if not self._has_failed or (loss and not self.loss):
+                    level, is_a_bug = (
+                        logging.ERROR if loss else logging.WARNING,
+                        not isinstance(error, Unavailable),
+                    )
+                    logger.log(level, "Reads are stale: %s", error, exc_info=is_a_bug)
+                self._has_failed, self.loss = True, loss
             else:
                 if self._has_failed:
                     logger.info("Reads are fresh again.")
-                self._fresh_as_of, self._polled_mark, self._has_failed = began, mark, False
+                self._fresh_as_of, self._polled_mark, self._has_failed, self.loss = began, mark, False, None
             self._running_since = None
             if self._waiters:
                 self._loop.call_soon_threadsafe(self._wake)

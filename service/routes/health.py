@@ -15,10 +15,15 @@ async def check_live() -> Health:
 
 @router.get("/health/ready", **needs(None))
 async def check_ready(request: Request) -> Health:
-    """Kernels are compiled and the active model, if there is one, is loaded.
+    """Kernels are compiled, the active model, if there is one, is loaded, and the database is not gone.
 
-    It stays ready while the database is away, because reads go on.
+    It stays ready while PostgreSQL is out of reach, because reads go on.
     """
-    if not request.app.state.view.is_ready:
+    view = request.app.state.view
+    if view.store.sqlite:
+        view.store.sqlite.require_writable()
+    if view.poller.loss:
+        raise Problem.unavailable(str(view.poller.loss))
+    if not view.is_ready:
         raise Problem.unavailable("The active model is not loaded yet.")
     return {"status": "ready"}

@@ -36,7 +36,8 @@ def test_an_erased_item_is_gone_from_everything(api, user):
     assert api.http.get(path("items", "recalled")).status_code == 404
     assert api.ratings_of(user) == {}
     assert api.get("items", q="recalled")["items"] == []
-    assert ids_of(api.post("rank", body={"user": user, "items": ["recalled", "never was"]})) == ["never was"]
+    candidates = ["recalled", "never was", "unheard of"]
+    assert ids_of(api.post("rank", body={"user": user, "items": candidates})) == ["unheard of"]
     assert api.delete("items", "recalled") == 0
 
 

@@ -31,7 +31,7 @@ class Shop(RuleBasedStateMachine):
         super().__init__()
         self.service, self.api = service, service.api
         self.prefix = f"{next(runs)}/"
-        self.users, self.hidden = set(), {}  # every item that exists is in `hidden`
+        self.hidden = {}  # the items that have a catalogue entry
         self.ratings, self.seen = {}, {}
         self.forgotten = set()  # ids and pairs that no dated event can bring back
         self.sent = []
@@ -39,9 +39,8 @@ class Shop(RuleBasedStateMachine):
     def teardown(self):
         self.api.post("items", "delete", body=[{"item": self.prefix + item} for item in ITEMS])
 
-    def meet(self, user, item):
-        self.users.add(user)
-        self.hidden.setdefault(item, False)
+    def existing(self):
+        return {id for pair in (*self.ratings, *self.seen) for id in pair} | self.hidden.keys()
 
     def forget(self, is_gone):
         self.ratings = {pair: one for pair, one in self.ratings.items() if not is_gone(pair)}
@@ -62,7 +61,6 @@ class Shop(RuleBasedStateMachine):
         counts = self.api.rate(self.prefix + user, self.prefix + item, rating, **dated)
         assert counts["accepted"] == (not day or is_current)
         if counts["accepted"]:
-            self.meet(user, item)
             self.ratings[pair] = rating, day or NOW
         if day:
             self.sent.append((user, item, rating, day))
@@ -80,16 +78,14 @@ class Shop(RuleBasedStateMachine):
     @rule(user=users, item=items, dismissed=st.booleans())
     def see(self, user, item, dismissed):
         self.api.see(self.prefix + user, self.prefix + item, dismissed=dismissed)
-        self.meet(user, item)
-        self.seen[user, item] = dismissed
+        self.seen[user, item] = dismissed or self.seen.get((user, item), False)
 
     @rule(user=users, item=items)
     def delete(self, user, item):
         pair = user, item
         was_stored = pair in self.ratings or pair in self.seen
         assert self.api.delete("ratings", self.prefix + user, self.prefix + item) == was_stored
-        if user in self.users and item in self.hidden:
-            self.forgotten.add(pair)
+        self.forgotten.add(pair)
         self.forget(lambda other: other == pair)
 
     @rule(item=items, hidden=st.booleans())
@@ -99,11 +95,9 @@ class Shop(RuleBasedStateMachine):
 
     @rule(id=users | items)
     def erase(self, id):
-        exists = id in self.users or id in self.hidden
+        exists = id in self.existing()
         assert self.api.delete("users" if id in USERS else "items", self.prefix + id) == exists
-        if exists:
-            self.forgotten.add(id)
-        self.users.discard(id)
+        self.forgotten.add(id)
         self.hidden.pop(id, None)
         self.forget(lambda pair: id in pair)
 
@@ -122,7 +116,7 @@ class Shop(RuleBasedStateMachine):
         def named(ids):
             return sorted(self.prefix + id for id in ids)
 
-        visible = {item for item, hidden in self.hidden.items() if not hidden}
+        visible = {item for item in self.existing() & set(ITEMS) if not self.hidden.get(item)}
         for segments in (["popular"], ["latest"]):
             assert sorted(ids_of(self.api.get(*segments))) == named(visible)
         for user in USERS:
@@ -131,6 +125,8 @@ class Shop(RuleBasedStateMachine):
             id = self.prefix + user
             assert self.api.ratings_of(id) == {self.prefix + item: rating for item, rating in rated.items()}
             assert sorted(self.api.recommend(id)) == unmet
+            marks = {one["item"][-1]: one["dismissed"] for one in self.api.get("users", id, "seen")["seen"]}
+            assert marks == {item: dismissed for (who, item), dismissed in self.seen.items() if who == user}
             because = self.api.get("explain", id, self.prefix + ITEMS[0])["because"]
             assert all(one["rating"] == rated.get(one["item"][-1]) for one in because)
             if not rated:

@@ -60,7 +60,9 @@ def test_export_then_import_is_lossless_across_databases(read, load, tmp_path, n
         load(tmp_path / name, kind=kind)
     assert load.ratings() == read.ratings()
     assert load.seen() == read.seen()
-    assert repr(load.items()) == repr(read.items())
+    # Importing a row gives its item an entry, as of its `added_at`.
+    entries = {id: item._replace(catalogued_at=item.added_at) for id, item in read.items().items()}
+    assert repr(load.items()) == repr(entries)
 
 
 @pytest.mark.parametrize("id", ["'ann'", "''ann'", "'ann ", "'ann '", "''", "7.0", "@bob'", "-1 "])

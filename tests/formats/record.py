@@ -13,7 +13,7 @@ from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.format import FORMAT
 from penchant.snapshots.serving import load_serving
-from penchant.store import catalogue, keys, ratings, versions
+from penchant.store import catalogue, feed, keys, ratings, versions
 from penchant.store.bulk.dumps import all_items
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Deletion, Rating, Seen
@@ -45,6 +45,13 @@ def observe(store, settings):
         "items": [
             [item.id, item.title, item.categories, item.group, item.hidden, item.attributes]
             for item in all_items(store)
+        ],
+        "erased items": [
+            [
+                page.erased_hashes,
+                [key for key, id in zip(page.keys.tolist(), page.ids, strict=True) if not id],
+            ]
+            for page in feed.poll(store, None).items
         ],
         "events": {
             id: [

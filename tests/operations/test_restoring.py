@@ -79,6 +79,17 @@ def test_a_restore_keeps_what_it_replaces(settings, tmp_path, fate):
 
 
 @on_sqlite
+def test_a_restore_reports_damage_that_only_an_index_shows(settings, tmp_path):
+    with open_store(settings) as store:
+        write(store, Rating("ann", "dune", 4))
+        back_up(store.file, tmp_path / "backup.db")
+    content = store.file.read_bytes()
+    assert content.count(b"dune") == 2
+    store.file.write_bytes(content.replace(b"dune", b"dunk", 1))
+    assert restore(settings, store.file, tmp_path / "backup.db").was_damaged
+
+
+@on_sqlite
 def test_a_bad_backup_changes_nothing(store, settings, tmp_path):
     write(store, Rating("ann", "dune", 4))
     backup, before = tmp_path / "backup.db", store.state()

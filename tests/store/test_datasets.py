@@ -27,7 +27,7 @@ def test_every_rating_arrives_exactly_and_in_order(store, monkeypatch, scale, ro
         revision = store.state().revision
         batch = []
         for user, item in random.integers(20, size=(150, 2)).tolist():
-            value, at = round(scale.at(random.random()), 2), 2**41 + is_fresh
+            value, at = round(scale.at(random.random()), 2), 2**40 + is_fresh
             batch.append(Rating(str(user), str(item), value, at))
             expected[user, item] = np.float32(value), at, is_fresh
         write(store, *batch)

@@ -8,6 +8,7 @@ from penchant.scale import Scale
 from penchant.store import events, ratings
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Counts, Deletion, OffScale, Rating, Seen
+from penchant.store.status import Totals, count_totals
 from tests.support.stored import dump, stored_ratings, write
 
 
@@ -36,7 +37,10 @@ def test_each_batch_gets_its_own_counts_and_a_bad_one_sinks_alone(store):
         ([Rating("u", "i", 1), Rating("u", "i", 2, 10)], 1),
         ([Rating("u", "i", 1, 2**50), Rating("u", "i", 2)], 2),
         ([Rating("u", "i", 1, 10), Deletion("u", "i"), Rating("u", "i", 1, 10)], None),
-        ([Rating("u", "i", 1, 2**50), Deletion("u", "i"), Rating("u", "i", 1, 2**50)], None),
+        ([Rating("u", "i", 1, 2**50), Deletion("u", "i")], None),
+        ([Rating("u", "i", 1), Deletion("u", "i", 2**50), Rating("u", "i", 2, 2**49)], 2),
+        ([Deletion("u", "i", 20), Rating("u", "i", 1, 10)], None),
+        ([Deletion("u", "i"), Rating("u", "i", 1, 10)], None),
         ([Rating("u", "i", 1), Deletion("u", "i"), Rating("u", "i", 2)], 2),
         ([Rating("u", "i", 1, 10), Deletion("u", "i", 20), Rating("u", "i", 2, 21)], 2),
         ([Rating("u", "i", 1, 30), Deletion("u", "i", 20)], 1),
@@ -60,7 +64,7 @@ def test_a_deletion_takes_back_only_its_own_pairs(store):
     assert write(store, *gone) == Counts(3, 2)
     assert set(stored_ratings(store)) == {("a", "y"), ("b", "x")}
     assert not ratings.user_seen(store, 0, None, 10)
-    assert store.state().user_count == 2
+    assert count_totals(store) == Totals(users=2, items=2, ratings=2, seen=0)
 
 
 def test_ids_and_values_come_back_exactly(store):
@@ -91,6 +95,7 @@ def test_a_batch_may_exceed_the_limit_on_parameters(store):
     batch = [Rating(f"u{n}", f"i{n}", 3) for n in range(15_000)]
     assert write(store, *batch) == Counts(15_000, 0)
     assert write(store, *(Deletion(one.user, one.item) for one in batch)) == Counts(15_000, 0)
+    assert write(store, *batch) == Counts(15_000, 0)
     assert erase_items(store, [one.item for one in batch]) == 15_000
 
 
@@ -111,7 +116,7 @@ def test_concurrent_writers_share_no_key_and_no_revision(store):
 
 @pytest.mark.parametrize(("erase", "name"), [(erase_users, "ann"), (erase_items, "dune")])
 def test_erasure_leaves_no_id_and_a_dated_replay_restores_nothing(store, erase, name):
-    replay = [Rating("ann", "dune", 4, ids.now() + 60_000), Seen("ann", "dune", at=5)]
+    replay = [Rating("ann", "dune", 4, ids.now()), Seen("ann", "dune", at=5)]
     write(store, *replay, Rating("bob", "heat", 2))
     assert erase(store, [name, "nobody"]) == 1
     assert write(store, *replay) == Counts(0, 2)
@@ -120,4 +125,4 @@ def test_erasure_leaves_no_id_and_a_dated_replay_restores_nothing(store, erase, 
 
     assert write(store, Rating("ann", "dune", 1)) == Counts(1, 0)
     assert write(store, *replay) == Counts(0, 2)
-    assert store.state().user_count + store.state().item_count == 5
+    assert count_totals(store) == Totals(users=2, items=2, ratings=2, seen=0)

@@ -32,7 +32,6 @@ def describe(connection):
     kinds = (
         inspector.get_columns,
         inspector.get_pk_constraint,
-        inspector.get_indexes,
         inspector.get_table_options,
     )
 
@@ -41,10 +40,18 @@ def describe(connection):
             return {name: plain(part) for name, part in value.items()}
         return [plain(part) for part in value] if isinstance(value, list) else str(value)
 
-    return {name: [plain(kind(name)) for kind in kinds] for name in inspector.get_table_names()}
+    def indexes(table):
+        """SQLAlchemy skips SQLite's indexes on expressions, so this reads how each was declared."""
+        if connection.dialect.name != "sqlite":
+            return plain(inspector.get_indexes(table))
+        declared = "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = ?"
+        return dict(connection.exec_driver_sql(declared, (table,)).all())
+
+    return {
+        name: [indexes(name), *(plain(kind(name)) for kind in kinds)] for name in inspector.get_table_names()
+    }
 
 
-@pytest.mark.filterwarnings("ignore:Skipped unsupported reflection")
 def test_the_migrations_make_the_tables_that_a_new_database_gets(store):
     with store.write() as connection:
         created = describe(connection)
@@ -54,6 +61,7 @@ def test_the_migrations_make_the_tables_that_a_new_database_gets(store):
         migrated = describe(connection)
     assert all(name.startswith("penchant_") for name in migrated)
     assert migrated == created
+    assert "coalesce(rated_at, 0" in str(migrated["penchant_ratings"]).lower()
 
 
 def test_many_processes_may_set_up_one_database_at_once(installation, database_url):
@@ -97,9 +105,10 @@ def test_a_new_sqlite_file_is_private_and_durable(tmp_path):
     with open_store(Settings(data_dir=tmp_path / "a?b%20#c")) as store, store.connect() as connection:
         assert stat.S_IMODE(store.file.stat().st_mode) == 0o600
         modes = [
-            connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar()
+            for name in ("journal_mode", "synchronous", "fullfsync")
         ]
-    assert modes == ["wal", 2]
+    assert modes == ["wal", 2, 1]
 
 
 @pytest.mark.parametrize(

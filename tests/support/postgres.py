@@ -79,11 +79,22 @@ class Postgres:
     def database(self):
         """Yield the URL of an empty database."""
         name = f"test_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         yield self.url(name)
-        self._execute(f"DROP DATABASE {name} WITH (FORCE)")
+        self.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
-    def _execute(self, statement):
+    def standby(self, url):
+        """Copy a database that nobody is connected to. Return a function that puts the copy in its place."""
+        name = url.rpartition("/")[2]
+        self.execute(f"CREATE DATABASE {name}_copy TEMPLATE {name}")
+
+        def fail_over():
+            self.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            self.execute(f"ALTER DATABASE {name}_copy RENAME TO {name}")
+
+        return fail_over
+
+    def execute(self, statement):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(statement)
 

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 import orjson
 
-from penchant import ids
 from penchant.items import Edit, Fields
 from penchant.store import tables
 from penchant.store.bulk.merging import Policy, Verdict
@@ -27,7 +26,6 @@ from penchant.store.catalogue import (
 )
 from penchant.store.database import Change, Store
 from penchant.store.roster import Roster
-from penchant.store.state import read_state
 
 _EDITS_A_STEP = 10_000
 # An edit's id and fields, and its row if the item exists.
@@ -39,14 +37,14 @@ def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[
     verdicts: Counter[Verdict] = Counter()
     with TemporaryFile() as waiting:
         with store.read() as connection:
-            before = Change(connection, read_state(connection), ids.now())
+            before = Change.preview(connection)
             for step in _steps(edits):
                 if pending := _judge(before, step, policy, verdicts):
                     waiting.write(orjson.dumps(pending) + b"\n")
         if waiting.tell() and not policy.dry_run:
             waiting.seek(0)
             with store.change() as change:
-                change.require_history_of(before)
+                change.require_history_of(before.state)
                 edited = edited_since(change, before.revision)
                 for line in waiting:
                     _write(change, orjson.loads(line), edited, policy)
@@ -61,7 +59,7 @@ def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[
         row = None
         verdict: Verdict = "disputed" if edit.id in deleted else "added"
         if (key := roster.keys.get(edit.id)) is not None:
-            row = to_row(applied(edit, to_item(stored[key])))
+            row = to_row(applied(edit, to_item(stored[key]), change.now))
             verdict = "same" if row == stored[key] else "replaced"
         verdicts[verdict] += 1
         if verdict in ("added", "replaced"):

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Engine, NullPool, create_engine, make_url
+from sqlalchemy import Engine, NullPool, create_engine
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from penchant.errors import PenchantError
+from penchant.store.engines import parse_url
 
 _READ_ONLY = {
     "sqlite": "PRAGMA query_only = ON",
@@ -39,14 +40,12 @@ def query_rows(url: str, query: str) -> Iterator[Any]:
 
 def _open(text: str) -> Engine:
     try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
+        url = parse_url(text)
+    except ValueError:
         raise PenchantError("--from needs a URL: postgresql://user@host/shop or sqlite:///shop.db.") from None
     if url.get_backend_name() == "sqlite":
         uri = f"{Path(url.database or '').absolute().as_uri()}?mode=ro"
         return create_engine("sqlite://", creator=lambda: sqlite3.connect(uri, uri=True), poolclass=NullPool)
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        url = url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() not in _READ_ONLY:
         raise PenchantError("--from reads PostgreSQL, MySQL, MariaDB and SQLite. From others, export a file.")
     if url.drivername in ("mysql", "mariadb"):

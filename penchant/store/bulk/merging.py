@@ -4,23 +4,24 @@ Rows are judged before the write lock is taken. Only those that change something
 are judged again if anybody wrote in between.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from time import monotonic
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from sqlalchemy import Connection, Table
 
-from penchant import ids
 from penchant.errors import PenchantError
 from penchant.scale import Scale
-from penchant.store import tables
+from penchant.store import history, tables
 from penchant.store.bulk.sides import Side
-from penchant.store.bulk.staging import UNDATED, Arrivals, analyze, staged
+from penchant.store.bulk.staging import UNDATED, Arrivals, analyze, create_table, staged
 from penchant.store.database import Change, Store
-from penchant.store.roster import stamp
-from penchant.store.state import read_state
+from penchant.store.roster import retire_unused, stamp
+from penchant.store.state import State, read_state_and_time
 
 # What became of a row: "gone" is a replay of what was deleted or erased since, "disputed" is an undated
 # row that differs from what is stored, and "removed" is a stored row that a mirrored source lacks.
@@ -30,14 +31,53 @@ _SHOWN = 5
 
 
 class Target(NamedTuple):
+    """A table, and the SQL that compares a staged row `s` with the stored row `r` of its pair."""
+
     table: Table
     value: str
     time: str
     from_staged: str
+    has_rival: str  # whether `r` holds an event that `s` would have to be newer than
+    rival_time: str
+    is_same: str
+    # For each statement that writes, which staged rows it takes, and what it sets in a stored row.
+    steps: tuple[tuple[str, str], ...]
 
 
-RATINGS = Target(tables.ratings, "rating", "rated_at", "s.value")
-SEEN = Target(tables.seen, "dismissed", "seen_at", "(s.value <> 0)")
+RATINGS = Target(
+    tables.ratings,
+    "rating",
+    "rated_at",
+    from_staged="s.value",
+    has_rival="r.user_key IS NOT NULL",
+    rival_time="r.rated_at",
+    is_same="r.rating = s.value",
+    steps=(("true", "rating = excluded.rating, rated_at = excluded.rated_at"),),
+)
+# A plain event is no rival to a dismissal, and never takes its place.
+_HAS_SEEN = "(r.dismissed OR s.value = 0 AND r.user_key IS NOT NULL)"
+SEEN = Target(
+    tables.seen,
+    "dismissed",
+    "seen_at",
+    from_staged="(s.value <> 0)",
+    has_rival=_HAS_SEEN,
+    rival_time=f"""CASE WHEN s.value = 0 AND r.plain_seen_at > coalesce(r.seen_at, {UNDATED})
+        THEN r.plain_seen_at WHEN {_HAS_SEEN} THEN r.seen_at END""",
+    is_same=_HAS_SEEN,
+    steps=(
+        (
+            "s.value = 0",
+            """seen_at = CASE WHEN r.dismissed THEN r.seen_at ELSE excluded.seen_at END,
+            plain_seen_at = CASE WHEN r.dismissed THEN excluded.seen_at END""",
+        ),
+        (
+            "s.value <> 0",
+            """dismissed = true, seen_at = excluded.seen_at,
+            plain_seen_at = CASE WHEN r.dismissed THEN r.plain_seen_at ELSE r.seen_at END""",
+        ),
+    ),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +89,21 @@ class Policy:
 
 
 class Start(NamedTuple):
-    """When the reading of the source began. Whatever was written later prevails over it."""
+    """When the import was launched. Whatever was written later prevails over it."""
 
     revision: int
     time: int
+    state: State  # read since then, in the same history
+
+    @classmethod
+    def of(cls, store: Store, launched_at: float | None) -> Self:
+        """`launched_at` is on the clock of `time.monotonic`."""
+        with store.read() as connection:
+            state, now = read_state_and_time(connection)
+            if launched_at is None:
+                return cls(state.revision, now, state)
+            time = now - math.ceil(1000 * (monotonic() - launched_at))
+            return cls(history.revision_at(connection, time), time, state)
 
 
 _WITH_KEYS = """penchant_staged s
@@ -70,14 +121,15 @@ def merge(
 ) -> Counter[Verdict]:
     with staged(store, arrivals.batches) as connection:
         merger = _Merger(connection, target, arrivals, policy, start)
-        before = Change(connection, read_state(connection), ids.now())
+        before = Change.preview(connection)
         merger.judge(before, find_missing=policy.mirror)
         if merger.verdicts["removed"]:
             say(f"Not in the source: {merger.some_missing()}")
             merger.refuse_mass_deletion()
         if not policy.dry_run and (merger.arriving or merger.verdicts["removed"]):
             with store.change(connection) as change:
-                change.require_history_of(before)
+                change.require_history_of(start.state)
+                change.require_history_of(before.state)
                 if scale and change.state.chosen_scale not in (None, scale):
                     raise PenchantError(f"The scale became {change.state.scale} meanwhile. Import again.")
                 if scale:
@@ -111,14 +163,16 @@ class _Merger:
             self._find_missing()
         if not any(any_known):
             return
-        self._run(f"CREATE TEMPORARY TABLE penchant_judged AS {self._judged_rows()}")
+        create_table(self._connection, "penchant_judged", self._judged_rows())
         self.verdicts["added"] = self.verdicts["replaced"] = 0
         self.verdicts.update(
             dict(self._run("SELECT verdict, count(*) FROM penchant_judged GROUP BY 1").all())
         )
         self._run("DROP TABLE penchant_staged")
-        self._run("""CREATE TEMPORARY TABLE penchant_staged AS
-            SELECT user_n, item_n, value, at FROM penchant_judged WHERE verdict IN ('added', 'replaced')""")
+        arriving = (
+            "SELECT user_n, item_n, value, at FROM penchant_judged WHERE verdict IN ('added', 'replaced')"
+        )
+        create_table(self._connection, "penchant_staged", arriving)
         self._run("DROP TABLE penchant_judged")
         analyze(self._connection, "penchant_staged")
         for side in self._sides:
@@ -147,47 +201,51 @@ class _Merger:
             )
 
     def write(self, change: Change) -> None:
-        if self.verdicts["removed"]:
-            self._remove_missing(change)
+        # A user whose rows are all exchanged must not be left without any in between.
         if self.arriving:
             self._insert(change)
+        if self.verdicts["removed"]:
+            self._remove_missing(change)
         change.count_events(self.arriving + self.verdicts["removed"])
 
     def _insert(self, change: Change) -> None:
-        table, value, time, from_staged = self._target
+        target = self._target
         user_key, item_key = (side.give_keys(change) for side in self._sides)
-        replaced = ", ".join(f"{name} = excluded.{name}" for name in (value, time, "revision"))
-        upsert = f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}"
-        with _indexes_rebuilt(change, table, self.arriving):
-            self._run(f"""INSERT INTO {table.name} (user_key, item_key, {value}, {time}, revision)
-                SELECT {user_key}, {item_key}, {from_staged}, nullif(s.at, {UNDATED}), {change.revision}
-                FROM {_WITH_KEYS} WHERE true {upsert if self.verdicts["replaced"] else ""}""")
+        columns = f"user_key, item_key, {target.value}, {target.time}, revision"
+        values = f"{target.from_staged}, nullif(s.at, {UNDATED}), {change.revision}"
+        with _indexes_rebuilt(change, target.table, self.arriving):
+            for step, (taken, replaced) in enumerate(target.steps):
+                upsert = (
+                    f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}, revision = excluded.revision"
+                )
+                self._run(f"""INSERT INTO {target.table.name} AS r ({columns})
+                    SELECT {user_key}, {item_key}, {values}
+                    FROM {_WITH_KEYS} WHERE {taken} {upsert if step or self.verdicts["replaced"] else ""}""")
 
     def _judged_rows(self) -> str:
         """The newest wins, and on a tie the import. An undated row that replaces is dated at the start."""
-        table, value, time, from_staged = self._target
-        is_same = f"r.{value} = {from_staged}"
-        is_disputed = f"""s.at = {UNDATED} AND CASE WHEN r.user_key IS NOT NULL THEN NOT {is_same}
-            ELSE coalesce(d.deleted_at, u.erased_at, i.erased_at) IS NOT NULL END"""
+        target = self._target
+        is_disputed = f"""s.at = {UNDATED} AND CASE WHEN {target.has_rival} THEN NOT {target.is_same}
+            ELSE coalesce(d.deleted_at, i.erased_at) IS NOT NULL END"""
         at = "s.at"
         if self._policy.disputed == "replace":
             at = f"CASE WHEN {is_disputed} THEN {self._start.time} ELSE s.at END"
         return f"""SELECT s.user_n, s.item_n, s.value, {at} AS at, CASE
-                WHEN {is_same} AND s.at IN (r.{time}, {UNDATED}) THEN 'same'
-                WHEN u.key IS NULL AND s.at <= u.erased_at THEN 'gone'
+                WHEN {target.is_same} AND s.at IN ({target.rival_time}, {UNDATED}) THEN 'same'
+                WHEN s.at <= u.erased_at THEN 'gone'
                 WHEN {at} = {UNDATED} AND {is_disputed} THEN 'disputed'
-                WHEN {at} <= d.deleted_at OR {at} <= u.erased_at OR {at} <= i.erased_at THEN 'gone'
-                WHEN {at} < r.{time} THEN 'older'
+                WHEN {at} <= d.deleted_at OR {at} <= i.erased_at THEN 'gone'
+                WHEN {at} < {target.rival_time} THEN 'older'
                 WHEN r.user_key IS NULL THEN 'added'
                 ELSE 'replaced' END AS verdict
             FROM {_WITH_KEYS}
-            LEFT JOIN {table.name} r ON r.user_key = u.key AND r.item_key = i.key
+            LEFT JOIN {target.table.name} r ON r.user_key = u.key AND r.item_key = i.key
             LEFT JOIN {tables.deletions.name} d ON d.user_key = u.key AND d.item_key = i.key"""
 
     def _find_missing(self) -> None:
-        self._run(f"""CREATE TEMPORARY TABLE penchant_missing AS
-            SELECT user_key, item_key FROM {self._target.table.name} WHERE revision <= {self._start.revision}
-            EXCEPT SELECT u.key, i.key FROM {_WITH_KEYS}""")
+        missing = f"""SELECT user_key, item_key FROM {self._target.table.name}
+            WHERE revision <= {self._start.revision} EXCEPT SELECT u.key, i.key FROM {_WITH_KEYS}"""
+        create_table(self._connection, "penchant_missing", missing)
         analyze(self._connection, "penchant_missing")
         self.verdicts["removed"] = self._run("SELECT count(*) FROM penchant_missing").scalar_one()
 
@@ -197,8 +255,9 @@ class _Merger:
             WHERE (user_key, item_key) IN (SELECT user_key, item_key FROM penchant_missing)
             AND revision <= {self._start.revision}""").rowcount
         for side in self._sides:
-            keys = self._run(f"SELECT DISTINCT {side.name}_key FROM penchant_missing").scalars()
+            keys = self._run(f"SELECT DISTINCT {side.name}_key FROM penchant_missing").scalars().all()
             stamp(change, side.roster_table, keys)
+            retire_unused(change, side.roster_table, keys)
 
 
 @contextmanager
@@ -206,10 +265,15 @@ def _indexes_rebuilt(change: Change, table: Table, rows: int) -> Iterator[None]:
     """Building an index is eight times as fast as adding to one.
 
     PostgreSQL blocks the table's readers meanwhile, so there it is only for a first import, before
-    which no prediction or list reads the table.
+    which no prediction or list reads the table, and only for the table's owner.
     """
     stored, is_sqlite = change.state.event_count, change.connection.dialect.name == "sqlite"
-    is_quicker = 8 * rows > stored if is_sqlite else not stored
+    is_owner = f"SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = '{table.name}'::regclass"
+    is_quicker = (
+        8 * rows > stored
+        if is_sqlite
+        else not stored and change.connection.exec_driver_sql(is_owner).scalar()
+    )
     indexes = table.indexes if is_quicker else set()
     for index in indexes:
         index.drop(change.connection)

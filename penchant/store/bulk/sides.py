@@ -28,6 +28,7 @@ class Side:
             Column("key", Integer),
             Column("erased_at", BigInteger),
             prefixes=["TEMPORARY"],
+            postgresql_on_commit="DROP",
         )
         self._keys.create(connection)
 
@@ -36,8 +37,8 @@ class Side:
         self._connection.execute(self._keys.delete())
         any_known = False
         for part, roster in self._rosters(change):
-            keys, erased = roster.keys, roster.erased_at
-            rows = [(n, keys.get(id), erased.get(id)) for n, id in part if id in keys or id in erased]
+            found = ((n, roster.key(id), roster.erased_at.get(id)) for n, id in part)
+            rows = [row for row in found if row[1] is not None or row[2] is not None]
             upsert(self._connection, self._keys, ("n", "key", "erased_at"), rows)
             any_known |= bool(rows)
         analyze(self._connection, self._keys.name)

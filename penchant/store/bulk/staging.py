@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from penchant.errors import PenchantError
 from penchant.store.database import Store
 
 # Users and items as positions in the import's lists of ids, values, and times.
@@ -16,7 +17,13 @@ Batch: TypeAlias = Sequence[NDArray[Any]]
 UNDATED = -(2**62)
 
 _SQLITE_SETTINGS = "PRAGMA cache_size = -200000", "PRAGMA threads = 2"
-_POSTGRESQL_SETTINGS = "SET work_mem = '128MB'", "SET maintenance_work_mem = '256MB'"
+_POSTGRESQL_SETTINGS = (
+    "SET LOCAL work_mem = '128MB'",
+    "SET LOCAL maintenance_work_mem = '256MB'",
+    # The transaction waits for each batch, and holds no lock meanwhile.
+    "SET LOCAL idle_in_transaction_session_timeout = 0",
+)
+_MAY_STAGE = "SELECT has_database_privilege(current_database(), 'TEMPORARY')"
 _ROWS_A_STATEMENT = 500
 _COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _COPY_TYPES = (">i4", ">i4", ">f8", ">i8")
@@ -24,7 +31,10 @@ _COPY_TYPES = (">i4", ">i4", ">f8", ">i8")
 
 @dataclass(frozen=True, slots=True)
 class Arrivals:
-    """Ratings or seen events, one for each pair, ordered by user and item. Every id is used."""
+    """Ratings or seen events, ordered by user and item. Every id is used.
+
+    A pair has one rating, or at most one plain seen event and one dismissal.
+    """
 
     users: Sequence[str]
     items: Sequence[str]
@@ -35,15 +45,17 @@ class Arrivals:
 @contextmanager
 def staged(store: Store, batches: Iterable[Batch]) -> Iterator[Connection]:
     """Lend a connection whose table `penchant_staged` holds the rows."""
-    with store.connect() as connection:
-        # The connection is closed and not pooled, which ends its settings and tables.
+    with store.session() as connection:
         driver = connection.connection.driver_connection
-        connection.detach()
+        if not (store.file or connection.exec_driver_sql(_MAY_STAGE).scalar()):
+            raise PenchantError(
+                "An import needs temporary tables, which this role may not create. "
+                "As the database's owner, run: GRANT TEMPORARY ON DATABASE name TO role"
+            )
         for setting in _SQLITE_SETTINGS if store.file else _POSTGRESQL_SETTINGS:
             connection.exec_driver_sql(setting)
-        connection.exec_driver_sql(
-            "CREATE TEMPORARY TABLE penchant_staged"
-            " (user_n INTEGER, item_n INTEGER, value DOUBLE PRECISION, at BIGINT)"
+        create_table(
+            connection, "penchant_staged (user_n INTEGER, item_n INTEGER, value DOUBLE PRECISION, at BIGINT)"
         )
         for batch in batches:
             if store.file:
@@ -52,6 +64,12 @@ def staged(store: Store, batches: Iterable[Batch]) -> Iterator[Connection]:
                 _copy(driver, batch)
         analyze(connection, "penchant_staged")
         yield connection
+
+
+def create_table(connection: Connection, definition: str, query: str = "") -> None:
+    """Create a table that ends with the session."""
+    ending = "ON COMMIT DROP" if connection.dialect.name == "postgresql" else ""
+    connection.exec_driver_sql(f"CREATE TEMPORARY TABLE {definition} {ending} {query and f'AS {query}'}")
 
 
 def analyze(connection: Connection, table: str) -> None:
