@@ -5,6 +5,7 @@ import logging
 import re
 import secrets
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Awaitable
 from time import perf_counter
 
@@ -31,6 +32,10 @@ LATENCY_BOUNDS = (
 )
 SLOW_SECONDS = 1
 CALLERS_ID = re.compile(rb"[\w.:=-]{1,128}")
+# A caller chooses the method, and each new label makes a series that stays.
+_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
+# Anybody can be refused, as fast as they like. Each line takes disk, and waits if the log's reader is slow.
+_LINES_A_SECOND = 100
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +48,8 @@ class RequestMonitor:
         self._counts = tally.counts
         self._log_all = log_all
         self._ids = itertools.count(secrets.randbits(63) | 1 << 63)
+        self._second = 0
+        self._lines: Counter[int] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -69,7 +76,7 @@ class RequestMonitor:
             failure = error
 
         seconds = perf_counter() - started
-        method = scope["method"]
+        method = scope["method"] if scope["method"] in _METHODS else "other"
         route = scope["route"].path_format if "route" in scope else "unrouted"
         self._counts["requests", method, route, status, bisect_left(LATENCY_BOUNDS, seconds)] += 1
         self._counts["seconds", method, route] += seconds
@@ -78,7 +85,8 @@ class RequestMonitor:
                 self._counts["answers", route, source] += 1
             for prediction in answer.get("predictions", ()):
                 self._counts["answers", route, prediction["source"]] += 1
-        if status >= 400 or failure or seconds > SLOW_SECONDS or self._log_all:
+        is_notable = status >= 400 or failure or seconds > SLOW_SECONDS
+        if self._log_all or (is_notable and self._has_room_for(status)):
             fields = {
                 "request_id": request_id.decode(),
                 "method": method,
@@ -88,3 +96,10 @@ class RequestMonitor:
             }
             level = logging.ERROR if failure or status >= 500 else logging.INFO
             logger.log(level, "request", exc_info=failure, extra={"fields": fields})
+
+    def _has_room_for(self, status: int) -> bool:
+        """Each status has its own allowance, so a flood of refusals hides no failure."""
+        if (second := int(perf_counter())) != self._second:
+            self._second, self._lines = second, Counter()
+        self._lines[status] += 1
+        return self._lines[status] <= _LINES_A_SECOND

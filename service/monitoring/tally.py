@@ -1,10 +1,12 @@
 """Running totals over all of one server's workers."""
 
 import asyncio
+import fcntl
 import json
-import secrets
+import os
 from collections import defaultdict
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,13 +20,13 @@ class Tally:
     """A worker adds to `counts`, and shares them through a file of its own in the server's folder.
 
     prometheus-client's multiprocess mode does the same, but with a lock and a write for every
-    observation. A dead worker's file stays, so that no total ever falls.
+    observation. A new worker carries on with a dead one's file, so no total falls and no files pile up.
     """
 
     def __init__(self, folder: Path) -> None:
-        self.counts: defaultdict[Series, float] = defaultdict(float)
-        self._file = folder / f"{secrets.token_hex(8)}.json"
-        self._shared: dict[Series, float] = {}
+        self._file = _claim_file(folder)
+        self._shared = _read(self._file) if self._file.exists() else {}
+        self.counts: defaultdict[Series, float] = defaultdict(float, self._shared)
         self._sharing = asyncio.Lock()
 
     async def share(self) -> None:
@@ -48,6 +50,23 @@ class Tally:
     def _add_up(self) -> Sums:
         sums: Sums = defaultdict(lambda: defaultdict(float))
         for file in self._file.parent.glob("*.json"):
-            for (name, *labels), count in json.loads(file.read_text()):
-                sums[name][tuple(labels)] += count
+            for (name, *labels), amount in _read(file).items():
+                sums[name][tuple(labels)] += amount
         return sums
+
+
+def _claim_file(folder: Path) -> Path:
+    """Return the first file that no living process has claimed. The lock lasts as long as this one."""
+    with suppress(OSError):
+        for number in count():
+            lock = os.open(folder / f"{number}.lock", os.O_CREAT | os.O_RDWR, 0o600)
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return folder / f"{number}.json"
+            os.close(lock)
+    # A worker serves even if its folder has gone or takes no locks.
+    return folder / f"process-{os.getpid()}.json"
+
+
+def _read(file: Path) -> dict[Series, float]:
+    return {tuple(series): amount for series, amount in json.loads(file.read_text())}

@@ -1,13 +1,18 @@
 import asyncio
 import json
+import logging
 import math
+import subprocess
+import sys
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.responses import Response
 
 from penchant.store import events
 from penchant.store.statistics import count_distributions
+from service.monitoring import requests
 from service.monitoring.logs import JsonFormatter
 from service.monitoring.requests import RequestMonitor
 from service.monitoring.tally import Tally
@@ -124,6 +129,48 @@ def test_a_failure_is_logged_with_its_id_and_stack_and_without_its_data(tmp_path
     assert (line["status"], line["error"], line["route"]) == (500, "KeyError", "/fail/{user}")
     assert line["request_id"] == response.headers["x-request-id"]
     assert line["stack"][-1].endswith("in fail")
+
+
+def send(monitor, methods):
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(monitor)) as http:
+            for method in methods:
+                await http.request(method, "http://localhost/nowhere")
+
+    asyncio.run(ask())
+
+
+def test_a_caller_cannot_choose_labels(tmp_path):
+    send(RequestMonitor(Api(), tally := Tally(tmp_path), log_all=False), ["GET", "PURGE", "MKCOL"])
+    assert {method for method, _ in asyncio.run(tally.sums())["seconds"]} == {"GET", "other"}
+
+
+def test_a_flood_of_refusals_is_counted_and_leaves_the_log_room_for_failures(tmp_path, caplog, monkeypatch):
+    async def answer(scope, receive, send):
+        await Response(status_code=401 if scope["method"] == "GET" else 503)(scope, receive, send)
+
+    caplog.set_level(logging.INFO, requests.logger.name)
+    monitor = RequestMonitor(answer, tally := Tally(tmp_path), log_all=False)
+    for second, methods in enumerate([150 * ["GET"] + ["POST"], ["GET"]]):
+        monkeypatch.setattr(requests, "perf_counter", second.__float__)
+        send(monitor, methods)
+    lines = [record for record in caplog.records if record.name == requests.logger.name]
+    assert [line.fields["status"] for line in lines] == 100 * [401] + [503, 401]
+    assert sum(asyncio.run(tally.sums())["requests"].values()) == 152
+
+
+def test_workers_that_die_leave_their_counts_and_no_pile_of_files(tmp_path):
+    living = Tally(tmp_path)
+    living.counts["requests", "GET", 200] += 1
+    life = (
+        "import asyncio, pathlib, sys; from service.monitoring.tally import Tally;"
+        "tally = Tally(pathlib.Path(sys.argv[1])); tally.counts['requests', 'GET', 200] += 10;"
+        "asyncio.run(tally.share())"
+    )
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", life, tmp_path], check=True)
+    assert asyncio.run(living.sums())["requests"] == {("GET", 200): 31}
+    assert len(list(tmp_path.glob("*.json"))) == 2
 
 
 def test_distributions(store):
