@@ -23,6 +23,13 @@ def _split_at_commas(value: object) -> object:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def absolute_folder(folder: Path, setting: str) -> Path:
+    try:
+        return folder.expanduser().absolute()
+    except RuntimeError:
+        raise PenchantError(f"{setting}: {folder.parts[0]} has no home folder. Give the full path.") from None
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="PENCHANT_", env_ignore_empty=True, enable_decoding=False, frozen=True, allow_inf_nan=False
@@ -56,7 +63,7 @@ class Settings(BaseSettings):
     @field_validator("data_dir")
     @classmethod
     def _make_absolute(cls, folder: Path) -> Path:
-        return folder.expanduser().absolute()
+        return absolute_folder(folder, "PENCHANT_DATA_DIR")
 
     @field_validator("rating_scale", mode="before")
     @classmethod

@@ -25,6 +25,7 @@ def test_settings_come_from_the_environment(monkeypatch):
     [
         ("THREADS", "0"),
         ("KEEP_DAYS", "inf"),
+        ("DATA_DIR", "~no-such-account/data"),
         *(("RATING_SCALE", text) for text in ["5", "5..1", "1-5", "0...5", "nan..5", "1..inf"]),
     ],
 )
