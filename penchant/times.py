@@ -24,7 +24,7 @@ def check_time(value: object) -> int:
     """Return ISO 8601 text or a number as milliseconds, or raise a ValueError that says why it is no time."""
     if isinstance(value, str) and not _NUMBER.fullmatch(value):
         try:
-            milliseconds: float = _since_epoch(datetime.fromisoformat(value))
+            milliseconds = _since_epoch(datetime.fromisoformat(value))
         except ValueError:
             raise ValueError("should be a time in ISO 8601, as in 2024-05-31T18:30:00Z") from None
     elif isinstance(value, str | int | float) and not isinstance(value, bool):
@@ -50,5 +50,5 @@ def _from_number(number: float) -> float:
     raise ValueError("is too small for seconds since 1970, and spells no date. Write it in ISO 8601")
 
 
-def _since_epoch(moment: datetime) -> int:
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(milliseconds=1)
+def _since_epoch(moment: datetime) -> float:
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(milliseconds=1)

@@ -19,6 +19,8 @@ _TIMES = {
 
 def upgrade() -> None:
     op.add_column("penchant_state", sa.Column("writer", sa.Text))
+    # Loading a dump of the first schema over a later one leaves this table behind.
+    op.execute("DROP TABLE IF EXISTS penchant_commits")
     op.create_table(
         "penchant_commits",
         sa.Column("revision", sa.BigInteger, primary_key=True, autoincrement=False),

@@ -53,7 +53,7 @@ def read_time(space: Workspace, source: str, reading: Reading) -> str:
             CASE {by_unit} WHEN {_within(*times.SERIAL_DAYS)}
                 THEN local_ms(epoch_ms(round((n - {times.EPOCH_SERIAL}) * 86400)::BIGINT * 1000)) END);
         CREATE MACRO from_iso(text) AS CASE WHEN regexp_matches(text, '^\d{{4}}[-/]')
-            THEN epoch_ms(try_cast(text AS TIMESTAMPTZ)) END;
+            THEN (epoch_us(try_cast(text AS TIMESTAMPTZ)) + 500) // 1000 END;
         CREATE MACRO from_spaced(text) AS local_ms(CASE {by_clock} END);
         CREATE MACRO from_words(text) AS coalesce(
             from_iso(regexp_replace(upper(text), ' ([+-]\d\d:?\d\d)$', '\1')),

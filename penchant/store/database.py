@@ -83,6 +83,7 @@ class Store:
         self.lock = self.sqlite.lock if self.sqlite else None
         self.location = shown(url)
         self.engine = make_engine(url, self.sqlite, timeout)
+        self.erasures = 0  # made through this object
         self._last_commit: State | None = None
         self._settings, self._timeout = settings, timeout
         self._patient: Store | None = None
@@ -184,10 +185,10 @@ class Store:
                     # Closing it ends its settings, and gives its scratch space back.
                     connection.invalidate()
 
-    def scrub(self) -> None:
-        if self.sqlite:
-            with self._reaching():
-                self.sqlite.scrub()
+    def empty_log(self) -> bool:
+        """Move SQLite's log into its file. Return False if a reader is in the way."""
+        with self._reaching(), self.turn_to_write():
+            return not self.sqlite or self.sqlite.checkpoint()
 
     def turn_to_write(self) -> AbstractContextManager[None]:
         return self.lock.hold(self._timeout) if self.lock else nullcontext()

@@ -45,6 +45,5 @@ def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
         markers = [(key, hash_id(change.state.secret, id), *blank.values()) for id, key in keys.items()]
         times = {"erased_at": change.now, "added_at": 0, **stamps(change, roster_table)}
         upsert(change.connection, roster_table, ["key", "erased_hash", *blank], markers, **times)
-    if store.sqlite:
-        store.sqlite.holds_erased_bytes = True
+    store.erasures += 1
     return len(roster.keys)

@@ -35,8 +35,6 @@ _CHECKPOINT_MILLISECONDS = 20
 class SqliteFile:
     def __init__(self, path: Path, timeout: float | None) -> None:
         self.path, self.lock = path, FileLock(path)
-        # Until the first scrub, since an earlier process may have died just after an erasure.
-        self.holds_erased_bytes = True
         self._timeout = timeout
         self._mutex = threading.Lock()
         self._users = 0
@@ -83,10 +81,10 @@ class SqliteFile:
                     f"{'its file' if path is self.path else 'its folder'} is missing or read-only"
                 )
 
-    def scrub(self) -> None:
-        """Empty the log into the file, so that neither holds what was erased, unless a reader needs it."""
-        with self.lock.hold(self._timeout):
-            self.holds_erased_bytes = not self._checkpoint()
+    def checkpoint(self) -> bool:
+        """Try to empty the log. The caller holds the lock."""
+        assert self._anchor
+        return not self._anchor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
 
     def close(self) -> None:
         if self._anchor:
@@ -113,17 +111,13 @@ class SqliteFile:
         if self._files and any(self._still_ours()):
             with self.lock.hold(self._timeout):
                 ours, has_new_log = self._still_ours(), self._on_disk()[1] not in (None, self._files[1])
-                if not (has_new_log or self._checkpoint()):
+                if not (has_new_log or self.checkpoint()):
                     raise self._lost()
                 for name, is_ours in zip(self._names[1:], ours[1:], strict=True):
                     if is_ours:
                         Path(name).unlink()
         self.close()
         self._files = []
-
-    def _checkpoint(self) -> bool:
-        assert self._anchor
-        return not self._anchor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
 
     def _still_ours(self) -> list[bool]:
         return [

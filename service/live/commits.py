@@ -13,6 +13,7 @@ from penchant.errors import Unavailable
 from penchant.store import events
 from penchant.store.database import Store
 from penchant.store.events import Counts, Deletion, Event, OffScale, Rating, Seen
+from penchant.store.scrubbing import Scrubber
 from service import limits
 from service.live.freshness import lag_of
 
@@ -21,6 +22,8 @@ Outcome = TypeVar("Outcome")
 # The event loop's timers count in these.
 _TICK = 0.001
 _SCRUB_SECONDS = 0.5
+# Writes wait during a scrub, so the next comes at least this many times its length later.
+_SCRUB_REST = 10
 
 logger = logging.getLogger(__name__)
 
@@ -98,11 +101,14 @@ class Commits:
 
     async def _scrub(self) -> None:
         """Clear the files of erased ids: in one go for many, and again if a long read is in the way."""
-        while sqlite := self._store.sqlite:
-            await asyncio.sleep(_SCRUB_SECONDS)
-            if sqlite.holds_erased_bytes:
+        scrubber, rest = Scrubber(self._store), 0.0
+        while self._store.sqlite:
+            await asyncio.sleep(max(rest, _SCRUB_SECONDS))
+            began = monotonic()
+            if scrubber.is_due:
                 with suppress(Unavailable):
-                    await self._loop.run_in_executor(self._thread, self._store.scrub)
+                    await self._loop.run_in_executor(self._thread, scrubber.scrub)
+            rest = _SCRUB_REST * (monotonic() - began)
 
     def _take_group(self) -> list[_Write]:
         group = [self._queue.popleft()]

@@ -64,6 +64,7 @@ def test_the_upgrade_from_the_first_schema_finds_the_entries_and_ends_future_tim
         with store.write() as connection:
             run_migrations(connection, "0001")
             for statement in f"""
+                CREATE TABLE penchant_commits (left_by_a_restore INTEGER);
                 INSERT INTO penchant_state (id, epoch, secret, revision, user_count, item_count)
                     VALUES (1, 'epoch', 'secret', 2, 1, 4);
                 INSERT INTO penchant_users (key, id, revision, added_at) VALUES (0, 'ann', 2, 7);
