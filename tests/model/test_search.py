@@ -101,7 +101,7 @@ def test_the_search_is_exact_far_into_a_long_tail(long_tailed, share, rank_by):
     model, items = long_tailed, np.arange(41_000, dtype=np.int32)
     allowed = (np.pad(model.item_counts, (0, 1000)) <= 2) & (np.random.default_rng(0).random(41_000) < share)
     allowed[-1] = True
-    for profile in map(model.profile, range(15)):
+    for profile in map(model.profile, range(30)):
         order = np.argsort(-model.score(profile, items, rank_by), kind="stable")
         found = model.recommend(profile, Query(20, allowed, include_rated=True, rank_by=rank_by))
         assert found.items.tolist() == order[allowed[order]][:20].tolist()
