@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias
 
 from fastapi import Depends, Request
 
+from penchant.store.keys import Right
 from service.live.commits import Commits
 from service.live.reading import Reading
 from service.live.view import LiveView
@@ -11,14 +12,13 @@ from service.live.view import LiveView
 
 async def _reading(request: Request) -> Reading:
     view: LiveView = request.app.state.view
-    return Reading(view, await view.poller.catch_up())
+    return Reading(view, await view.poller.catch_up(), request.scope.get("right") is Right.public)
 
 
 async def _reading_with_model(request: Request) -> Reading:
-    view: LiveView = request.app.state.view
-    reading = Reading(view, await view.poller.catch_up())
+    reading = await _reading(request)
     if reading.edition is None:
-        view.require_model()
+        request.app.state.view.require_model()
     return reading
 
 

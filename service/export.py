@@ -13,9 +13,11 @@ from penchant.model.query import Query, RankBy
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.store.database import Store
+from penchant.store.history import continues
 from penchant.store.opening import open_store
 from penchant.store.ratings import histories
 from penchant.store.roster import user_ids
+from penchant.store.state import State, read_state
 from service.live.edition import Edition
 from service.live.loading import load_edition
 from service.live.replica import Replica
@@ -28,12 +30,21 @@ _ROWS_A_TASK = 5_000
 def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row]:
     """Load the model, or fail, and return the rows in the order of the users' arrival."""
     with open_store(settings) as store:
+        before = store.state()
         edition = load_edition(store, Archive(settings))
         replica = Replica.read(store)
+        _require_history(store, before)
         if edition is None:
             raise PenchantError("There is no model yet. Run `penchant train`.")
-        replica.serve(edition, replica.evidence_for(edition, store))
+        replica.serve(edition, *replica.prepare_to_serve(store, edition))
     return _rows(settings, replica, edition, Query(k, replica.catalogue.visible, rank_by=rank_by))
+
+
+def _require_history(store: Store, earlier: State) -> None:
+    """In another history of the database, the same keys stand for other users and items."""
+    with store.read() as connection:
+        if not continues(connection, read_state(connection), earlier):
+            raise PenchantError("The database was replaced during the export. Run it again.")
 
 
 def _rows(settings: Settings, replica: Replica, edition: Edition, query: Query) -> Iterator[Row]:
@@ -56,6 +67,7 @@ def _lists(
     model, shifts, ids = edition.model, edition.new_items.shifts, replica.catalogue.ids
     users = user_ids(store, first, size)
     changed = histories(store, [key for key, _ in users if edition.recall(replica.users, key) is None])
+    _require_history(store, replica.state)
     keys = np.array([key for key, _ in users], np.int32)
     lists = model.recommend_many(keys, query.k, query.allowed, query.rank_by, shifts)
     assert lists.ratings is not None

@@ -20,7 +20,7 @@ class Boxes(NamedTuple):
 
     middles: Floats  # (blocks, members, width)
     reaches: Floats
-    trained: Mask  # whether all of the block's items have factors, and so no shift
+    trained: Mask  # whether all of the block's items have factors, which no shift raises
 
 
 def boxes_of(items: Side, links: Links) -> Boxes:

@@ -8,6 +8,9 @@ import numpy as np
 from penchant.arrays import Floats, Keys
 from penchant.model.vectors import LANES, dot, inlined, kernel, prefetch
 
+# From this many ratings on, an item's predictions have no ceiling.
+ESTABLISHED = 20
+
 
 class Side(NamedTuple):
     """Users or items, a row for each key, and a last row for one of which nothing is known."""
@@ -43,6 +46,13 @@ def row_of(side: Side, key: int) -> int:
 
 
 @inlined
+def item_row(items: Side, key: int) -> int:
+    """An item with a total of 0 has the blank row, whatever its own holds. `Model.mute` relies on that."""
+    row = row_of(items, key)
+    return row if items.totals[row] else len(items.totals) - 1
+
+
+@inlined
 def ask_for_row(side: Side, row: int) -> None:
     """Start to load what a prediction reads."""
     _, members, width = side.factors.shape
@@ -72,22 +82,25 @@ def member_rating(ensemble: Ensemble, users: Side, user: int, item: int, member:
 
 
 @inlined
-def shift_of(ensemble: Ensemble, item: int, shifts: Floats) -> float:
-    """Return what is added for an item that had no ratings at training."""
-    untrained = ensemble.items.totals[row_of(ensemble.items, item)] == 0
-    return shifts[item] if untrained and 0 <= item < len(shifts) else np.float32(0)  # type: ignore[return-value]
+def _mixed_rating(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
+    weighted = weights = 0.0
+    for member in range(len(ensemble.mix)):
+        weight = member_weight(ensemble, users, user, item, member)
+        weighted += weight * member_rating(ensemble, users, user, item, member)
+        weights += weight
+    return weighted / weights
 
 
 @inlined
 def rating(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> float:
-    """Return the unclipped prediction for a user's row and an item's key."""
-    row = row_of(ensemble.items, item)
-    weighted = weights = 0.0
-    for member in range(len(ensemble.mix)):
-        weight = member_weight(ensemble, users, user, row, member)
-        weighted += weight * member_rating(ensemble, users, user, row, member)
-        weights += weight
-    return weighted / weights + shift_of(ensemble, item, shifts)
+    """Return the unclipped prediction for a user's row and an item's key. `Model` explains the shifts."""
+    totals, row = ensemble.items.totals, item_row(ensemble.items, item)
+    mixed = _mixed_rating(ensemble, users, user, row)
+    if totals[row] >= ESTABLISHED or not 0 <= item < len(shifts) or shifts[item] == np.inf:
+        return mixed
+    if totals[row] == 0:
+        return mixed + shifts[item]  # type: ignore[no-any-return]
+    return min(mixed, _mixed_rating(ensemble, users, user, len(totals) - 1) + shifts[item])
 
 
 @inlined
@@ -111,7 +124,7 @@ def variance_terms(users: Side, user: int, items: Side, item: int) -> tuple[floa
 def deviation(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
     """Return the standard deviation of a prediction's error."""
     noise, user_doubt, item_doubt, _ = variance_terms(
-        users, user, ensemble.items, row_of(ensemble.items, item)
+        users, user, ensemble.items, item_row(ensemble.items, item)
     )
     by = ensemble.calibration
     return math.sqrt(by.noise * noise + by.user_doubt * user_doubt + by.item_doubt * item_doubt + by.floor)
@@ -142,12 +155,11 @@ def estimate_pairs(
 @kernel
 def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> np.ndarray:
     """Return two rows: each member's prediction, and its weight."""
-    row, members = row_of(ensemble.items, item), len(ensemble.mix)
+    row, members = item_row(ensemble.items, item), len(ensemble.mix)
     found, weights = np.empty((2, members)), 0.0
+    shift = rating(ensemble, users, user, item, shifts) - _mixed_rating(ensemble, users, user, row)
     for member in range(members):
-        found[0, member] = member_rating(ensemble, users, user, row, member) + shift_of(
-            ensemble, item, shifts
-        )
+        found[0, member] = member_rating(ensemble, users, user, row, member) + shift
         found[1, member] = member_weight(ensemble, users, user, row, member)
         weights += found[1, member]
     for member in range(members):
@@ -157,10 +169,10 @@ def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Fl
 
 @inlined
 def likeness(items: Side, first: int, second: int) -> float:
-    """Return the cosine between two rows' factors, measured from the blank row's."""
+    """Return the cosine between two items' factors, measured from the blank row's."""
     rows, members, width = items.factors.shape
     size, factors = members * width, items.factors
-    a, b, blank = first * size, second * size, (rows - 1) * size
+    a, b, blank = item_row(items, first) * size, item_row(items, second) * size, (rows - 1) * size
     common = dot(factors, blank, factors, blank, size)
     with_a, with_b = dot(factors, a, factors, blank, size), dot(factors, b, factors, blank, size)
     product = dot(factors, a, factors, b, size) - with_a - with_b + common

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Offsets
-from penchant.model.ensemble import Ensemble, Side, member_weight, row_of
+from penchant.model.ensemble import Ensemble, Side, item_row, member_weight, row_of
 from penchant.model.quadratic import add_ratings, set_prior, solve
 from penchant.model.vectors import add_scaled, clear, copy, dot, inlined, kernel
 
@@ -131,7 +131,7 @@ def contributions(
     rows, targets, weights, places = _usable(ensemble, prior, items, values)
     quadratic, mean = np.empty((width + 1, width), np.float32), np.empty(width, np.float32)
     q, hinted = np.empty(width, np.float32), np.empty(width, np.float32)
-    moved, shares, row = np.zeros(len(items)), 0.0, row_of(ensemble.items, item)
+    moved, shares, row = np.zeros(len(items)), 0.0, item_row(ensemble.items, item)
     for member in range(members):
         _pose(quadratic, mean, factors, prior, member, rows, targets, weights)
         copy(quadratic, width * width, factors, (row * members + member) * width, width)

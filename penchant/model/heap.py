@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from penchant.arrays import Keys
 from penchant.model.vectors import inlined
 
 
 @inlined
-def reset(scores: np.ndarray, keys: Keys) -> None:
+def reset(scores: np.ndarray, keys: np.ndarray) -> None:
     """Empty a heap. Its worst entry is at index 0, so `scores[0]` is the score to beat."""
     for at in range(len(scores)):
         scores[at], keys[at] = -np.inf, -1
@@ -19,7 +18,7 @@ def _worse(score: float, key: int, other_score: float, other_key: int) -> bool:
 
 
 @inlined
-def _replace_worst(scores: np.ndarray, keys: Keys, size: int, score: float, key: int) -> None:
+def _replace_worst(scores: np.ndarray, keys: np.ndarray, size: int, score: float, key: int) -> None:
     at = 0
     while 2 * at + 1 < size:
         child = 2 * at + 1
@@ -32,13 +31,13 @@ def _replace_worst(scores: np.ndarray, keys: Keys, size: int, score: float, key:
 
 
 @inlined
-def offer(scores: np.ndarray, keys: Keys, score: float, key: int) -> None:
+def offer(scores: np.ndarray, keys: np.ndarray, score: float, key: int) -> None:
     if _worse(scores[0], keys[0], score, key):
         _replace_worst(scores, keys, len(scores), score, key)
 
 
 @inlined
-def settle(scores: np.ndarray, keys: Keys) -> int:
+def settle(scores: np.ndarray, keys: np.ndarray) -> int:
     """Sort the heap best first, and return how many entries it holds."""
     found = len(scores)
     for last in range(len(scores) - 1, -1, -1):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant.arrays import Floats, Keys, Offsets
+from penchant.arrays import Floats, Keys, Mask, Offsets
 from penchant.model.vectors import inlined, kernel, peek
 
-# A neighbour that rests on fewer people would show one person's shelf.
+# A link, a count or a rating that rests on fewer people would show one person's shelf.
 MIN_SUPPORT = 3
 
 
@@ -27,12 +27,19 @@ class Links(NamedTuple):
     liked_from: float  # the rating above which an item counts as liked
     disliked: float  # the strength of a rating that is not a like; a like's is 1
     pickiness: float  # the power on the chance of liking
+    # By place, or empty: the items that count as met by nobody. It is no part of a snapshot.
+    muted: Mask = np.empty(0, np.bool_)
+
+
+@inlined
+def is_muted(links: Links, place: int) -> bool:
+    return place < len(links.muted) and links.muted[place]
 
 
 @inlined
 def links_from(links: Links, item: int) -> tuple[int, int]:
     """Return the range of an item's links, which is empty for an unknown one."""
-    if not 0 <= item < len(links.order):
+    if not 0 <= item < len(links.order) or is_muted(links, links.places[item]):
         return 0, 0
     return links.offsets[links.places[item]], links.offsets[links.places[item] + 1]
 
@@ -49,7 +56,7 @@ def strength(links: Links, values: Floats, n: int) -> float:
 def pulls(links: Links, met: Keys, values: Floats, item: int, min_support: int) -> np.ndarray:
     """Return each met item's part in the chance of meeting `item`."""
     found = np.zeros(len(met))
-    if 0 <= item < len(links.order):
+    if 0 <= item < len(links.order) and not is_muted(links, links.places[item]):
         place = links.places[item]
         for n in range(len(met)):
             first, last = links_from(links, met[n])

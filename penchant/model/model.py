@@ -8,14 +8,14 @@ import numpy as np
 from penchant.arrays import NO_FLOATS, Floats, Keys, Mask
 from penchant.dataset import History
 from penchant.model import ensemble as ensembles
-from penchant.model.blocks import Boxes
+from penchant.model.blocks import SHIFT, Boxes
 from penchant.model.ensemble import Ensemble, Side
 from penchant.model.fold_in import Prior, contributions, fold_in
 from penchant.model.links import Links, pulls
 from penchant.model.neighbours import neighbours
 from penchant.model.packing import assemble, flatten
 from penchant.model.paging import fill_page
-from penchant.model.query import Explanation, Prediction, Query, RankBy, Ranked
+from penchant.model.query import Explanation, OverBudget, Prediction, Query, RankBy, Ranked
 from penchant.model.search import best_for_each, best_items, scores_of
 from penchant.model.shelves import Shelves
 from penchant.scale import Scale
@@ -43,6 +43,11 @@ class Profile(NamedTuple):
         return bool(self.side.totals[self.row])
 
     @property
+    def event_count(self) -> int:
+        history = self.history
+        return len(history.items) + len(history.seen) + len(history.dismissed)
+
+    @property
     def met(self) -> Keys:
         history = self.history
         return np.concatenate((history.items, history.seen)) if len(history.seen) else history.items
@@ -52,8 +57,9 @@ class Profile(NamedTuple):
 class Model:
     """Any key may be passed: one that is negative or newer than the model is an unknown one.
 
-    `shifts` holds, by item key, what to add to the prediction for an item that had no ratings at
-    training. It may be shorter than the catalogue, and entries of trained items are ignored.
+    `shifts` holds, by item key, how far above an unknown item to rate one: exactly so if it had no
+    ratings at training, and at most so if it had fewer than ESTABLISHED. It may be shorter than the
+    catalogue.
     """
 
     ensemble: Ensemble
@@ -85,6 +91,31 @@ class Model:
         """Each item's number of ratings at training, by key."""
         return self.ensemble.items.totals[:-1]
 
+    def meeting_counts(self) -> Keys:
+        """Return how many people had rated or seen each item at training, by key."""
+        counts = self.item_counts.copy()
+        np.add.at(counts, self.shelves.seen.items, 1)
+        return counts
+
+    def mutable(self) -> Self:
+        """Return a copy for `mute`. It takes five bytes an item, and shares the rest."""
+        items = self.ensemble.items
+        return replace(
+            self,
+            ensemble=self.ensemble._replace(items=items._replace(totals=items.totals.copy())),
+            links=self.links._replace(muted=np.zeros(len(self.item_counts), np.bool_)),
+            boxes=self.boxes._replace(trained=self.boxes.trained.copy()),
+        )
+
+    def mute(self, items: Keys, counts: Keys, unmet: Mask) -> None:
+        """Set known items' numbers of ratings, and whether each counts as met by nobody.
+
+        With a count of 0 an item is rated like an unknown one, and its trained count brings it back.
+        """
+        places = self.links.places[items]
+        self.boxes.trained[places[counts == 0] >> SHIFT] = False
+        self.item_counts[items], self.links.muted[places] = counts, unmet
+
     def profile(self, user: int) -> Profile:
         """Return a user as they were at training."""
         row = self._row_of(user)
@@ -115,15 +146,17 @@ class Model:
     def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
         (side, row, history), by_rating = profile, query.rank_by == "rating"
         asked = (self.ensemble, self.links, side, row, profile.met, history.values, shifts, query.allowed)
-        limits = (
-            history.dismissed,
-            query.include_rated,
-            self.boxes,
-            by_rating,
-            query.min_support,
-            *self._bounds,
-        )
-        return fill_page(lambda size: Ranked(*best_items(*asked, *limits, size)), query, self.ensemble.items)
+        limits = (history.dismissed, query.include_rated, self.boxes, by_rating, query.min_support)
+
+        def find(size: int) -> Ranked:
+            items, scores, ratings, is_complete = best_items(
+                *asked, *limits, *self._bounds, query.ties, query.budget, size
+            )
+            if not is_complete:
+                raise OverBudget
+            return Ranked(items, scores, ratings)
+
+        return fill_page(find, query, self.ensemble.items)
 
     def recommend_many(
         self, users: Keys, k: int, allowed: Mask, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS

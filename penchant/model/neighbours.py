@@ -4,7 +4,7 @@ import numpy as np
 
 from penchant.arrays import Keys
 from penchant.model.ensemble import Side, likeness
-from penchant.model.links import MIN_SUPPORT, Links, links_from
+from penchant.model.links import MIN_SUPPORT, Links, is_muted, links_from
 from penchant.model.vectors import inlined, kernel
 
 # This many of an item's best neighbours vouch for the others.
@@ -13,7 +13,8 @@ _VOUCHERS = 20
 
 @inlined
 def _weight(links: Links, link: int) -> float:
-    return max(links.weights[link], 0.0) if links.support[link] >= MIN_SUPPORT else 0.0
+    counts = links.support[link] >= MIN_SUPPORT and not is_muted(links, links.targets[link])
+    return max(links.weights[link], 0.0) if counts else 0.0
 
 
 @kernel

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.model.ensemble import Side, likeness, row_of
-from penchant.model.query import Query, Ranked
+from penchant.model.ensemble import Side, likeness
+from penchant.model.query import STEPS_AN_ENTRY, OverBudget, Query, Ranked
 from penchant.model.vectors import kernel
 
 # Diversity chooses each next item among this many of the best that remain.
@@ -25,6 +25,8 @@ def fill_page(find: Callable[[int], Ranked], query: Query, items: Side | None) -
         if len(ranked.items) >= wanted or len(found.items) < size:
             break
         size *= 4
+        if size * STEPS_AN_ENTRY > query.budget:
+            raise OverBudget
     chosen: slice | Keys = slice(query.offset, end)
     if query.diversity and items is not None:
         chosen = _diversify(items, ranked.items[:wanted], float(query.diversity), end)[query.offset :]
@@ -57,7 +59,7 @@ def _diversify(side: Side, items: Keys, diversity: float, count: int) -> Keys:
         for at in range(step, min(step + _WINDOW, len(items))):
             n = order[at]
             for taken in range(max(compared[n], step - _WINDOW), step):
-                alike = likeness(side, row_of(side, items[n]), row_of(side, items[order[taken]]))
+                alike = likeness(side, items[n], items[order[taken]])
                 nearest[n] = max(nearest[n], alike)
             compared[n] = step
             cost = (1 - diversity) * (at - step) / _WINDOW + diversity * nearest[n]

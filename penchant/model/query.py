@@ -1,14 +1,21 @@
 """What a caller asks of a list, and what comes back."""
 
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from penchant.arrays import Keys, Mask
+from penchant.arrays import NO_KEYS, Keys, Mask
 
 RankBy: TypeAlias = Literal["relevance", "rating"]
 Source: TypeAlias = Literal["personal", "item_average", "user_average", "global_average"]
+# Work is counted in steps, each about as long as one prediction. An entry of a list takes this many.
+STEPS_AN_ENTRY = 10
+
+
+class OverBudget(Exception):
+    """Work was given up, because it needs more steps than it was allowed."""
 
 
 @dataclass(slots=True)
@@ -24,6 +31,10 @@ class Query:
     diversity: float = 0.0
     # Links between items that fewer people met together are left out.
     min_support: int = 0
+    # By item key, or empty. Of equal scores, the lower of these numbers is first, and then the lower key.
+    ties: Keys = field(default_factory=lambda: NO_KEYS)
+    # The steps after which a search raises OverBudget.
+    budget: int = sys.maxsize
 
 
 class Ranked(NamedTuple):

@@ -1,6 +1,7 @@
 """Top-K search. It skips only items that provably cannot enter the list."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from penchant.arrays import Floats, Keys, Mask
 from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, Boxes, rating_bound
 from penchant.model.ensemble import Ensemble, Side, ask_for_row, deviation, rating, row_of, shown_rating
 from penchant.model.heap import offer, reset, settle
-from penchant.model.links import Links, links_from, strength
+from penchant.model.links import Links, is_muted, links_from, strength
 from penchant.model.shelves import Shelves
 from penchant.model.vectors import LANES, clear, inlined, kernel, peek, poke, prefetch
 
@@ -34,6 +35,8 @@ def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int,
 
 @inlined
 def _meeting(links: Links, pull: Floats, place: int, linked: bool) -> float:
+    if is_muted(links, place):
+        return UNMET
     return peek(links.base, place) + (max(peek(pull, place), 0.0) if linked else 0.0)  # type: ignore[no-any-return]
 
 
@@ -118,9 +121,11 @@ def best_items(
     min_support: int,
     low: float,
     high: float,
+    ties: Keys,
+    budget: int,
     size: int,
-) -> tuple[Keys, np.ndarray, np.ndarray]:
-    """Return up to `size` allowed items, their scores and their ratings. On a tie the lower key is first.
+) -> tuple[Keys, np.ndarray, np.ndarray, bool]:
+    """Return up to `size` allowed items, their scores, their ratings, and whether the budget sufficed.
 
     By relevance, an item's chance of being met bounds its score, so most are never predicted.
     By rating, a block's box bounds its items' scores.
@@ -130,8 +135,9 @@ def best_items(
         for item in excluded:
             if 0 <= item < len(allowed):
                 barred[item >> 3] |= 1 << (item & 7)
-    scores, items = np.empty(size), np.empty(size, np.int32)
-    reset(scores, items)
+    # A label is an item's key, under its number in `ties`.
+    scores, labels = np.empty(size), np.empty(size, np.int64)
+    reset(scores, labels)
     pull, touched = _spread(links, met[:0] if by_rating else met, values, min_support)
     known, end = len(links.order), max(len(links.order), len(allowed))
     stocked, doubt, needs_links = np.ones((end >> SHIFT) + 1, np.bool_), 0, False
@@ -148,6 +154,8 @@ def best_items(
             wanted = not needs_links or (linked and _any_reaches(pull, first, lack))
         if not wanted:
             continue
+        if budget < 0:
+            break
         if doubt > _REFUSALS:
             stocked, doubt = _blocks_with_any(links, allowed, len(stocked)), -end
         for place in range(first, min(first + BLOCK, end)):
@@ -168,12 +176,14 @@ def best_items(
                 score = rating(ensemble, users, user, item, shifts)
             else:
                 score = meet * _liking(ensemble, links, users, user, item, shifts)
-            offer(scores, items, score, item)
-    found = settle(scores, items)
-    ratings = np.empty(found)
+            offer(scores, labels, score, (ties[item] << 32 if item < len(ties) else 0) | item)
+            budget -= 1
+    found = settle(scores, labels)
+    items, ratings = np.empty(found, np.int32), np.empty(found)
     for n in range(found):
+        items[n] = labels[n] & 0xFFFFFFFF
         ratings[n] = shown_rating(ensemble, users, user, items[n], shifts, low, high)
-    return items[:found], scores[:found], ratings
+    return items, scores[:found], ratings, budget >= 0
 
 
 @kernel
@@ -203,8 +213,8 @@ def best_for_each(
         )
         refused = dismissed.items[dismissed.offsets[user] : dismissed.offsets[user + 1]]
         asked = ensemble, links, side, user, met, values[first:last], shifts
-        found, its_scores, its_ratings = best_items(
-            *asked, allowed, refused, False, boxes, by_rating, 0, low, high, size
+        found, its_scores, its_ratings, _ = best_items(
+            *asked, allowed, refused, False, boxes, by_rating, 0, low, high, users[:0], sys.maxsize, size
         )
         for rank in range(len(found)):
             items[n, rank], scores[n, rank], ratings[n, rank] = (

@@ -1,5 +1,6 @@
 """Reading the ratings of a few users or items."""
 
+import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -12,8 +13,10 @@ from sqlalchemy import (
     ColumnElement,
     Integer,
     Select,
+    Text,
     bindparam,
     case,
+    cast,
     func,
     literal,
     literal_column,
@@ -24,6 +27,7 @@ from sqlalchemy import (
 
 from penchant.arrays import Floats, Keys
 from penchant.dataset import History
+from penchant.model.query import OverBudget
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.sets import among, each_number, fetch, gather
@@ -32,15 +36,23 @@ _ratings, _seen = tables.ratings.c, tables.seen.c
 # The planner matches an index on an expression only to one that is spelled out.
 _ZERO: ColumnElement[int] = literal_column("0")
 _RATED, _SEEN, _DISMISSED = range(3)
-_EVENTS = union_all(
-    select(_ratings.user_key, literal(_RATED), _ratings.item_key, _ratings.rating).where(
-        among(_ratings.user_key, "users")
-    ),
-    select(
-        _seen.user_key, case((_seen.dismissed, _DISMISSED), else_=_SEEN), _seen.item_key, literal(0)
-    ).where(among(_seen.user_key, "users")),
-).subquery()
-_HISTORIES = select(gather(*_EVENTS.c))
+_EVENTS = (
+    union_all(
+        select(_ratings.user_key, literal(_RATED).label("kind"), _ratings.item_key, _ratings.rating).where(
+            among(_ratings.user_key, "users")
+        ),
+        select(
+            _seen.user_key, case((_seen.dismissed, _DISMISSED), else_=_SEEN), _seen.item_key, literal(0)
+        ).where(among(_seen.user_key, "users")),
+    )
+    .limit(bindparam("limit", type_=BigInteger))
+    .subquery()
+)
+_RUN = 4 * cast(_EVENTS.c.user_key, BigInteger) + _EVENTS.c.kind
+_EVENT_COUNT = select(func.count()).select_from(_EVENTS)
+_HISTORIES = _EVENT_COUNT.add_columns(
+    *(func.aggregate_strings(cast(one, Text), ",") for one in (_RUN, _EVENTS.c.item_key, _EVENTS.c.rating))
+)
 # More would hardly move a new item's average, and each write to the item has them all read again.
 RATINGS_A_NEW_ITEM = 200
 _ITEM = each_number("items")
@@ -70,13 +82,18 @@ class Entry(NamedTuple):
         return self.at or 0, self.key
 
 
-def histories(store: Store, users: Collection[int]) -> dict[int, History]:
-    """Return each user's ratings and seen events, ordered by item."""
+def histories(store: Store, users: Collection[int], budget: int = sys.maxsize) -> dict[int, History]:
+    """Return each user's ratings and seen events, ordered by item. The budget is in rows, for all of them."""
     with store.connect() as connection:
-        rows = _sorted_columns(fetch(connection, _HISTORIES, users=users), 4)
-    items, values = rows[2].astype(np.int32), rows[3].astype(np.float32)
+        count, *texts = connection.execute(_HISTORIES, _first_events(users, budget)).one()
+    if count > budget:
+        raise OverBudget
+    # A flat list of numbers holds the GIL for a tenth as long as a list of rows.
+    runs, keys, stars = (np.array(orjson.loads(f"[{text or ''}]"), np.float64) for text in texts)
+    order = np.lexsort((keys, runs))
+    items, values = keys[order].astype(np.int32), stars[order].astype(np.float32)
     kinds = np.add.outer(4 * np.fromiter(users, np.int64), np.arange(4))
-    bounds = np.searchsorted(4 * rows[0] + rows[1], kinds).tolist()
+    bounds = np.searchsorted(runs[order], kinds).tolist()
     return {
         user: History(items[rated:seen], values[rated:seen], items[seen:dismissed], items[dismissed:end])
         for user, (rated, seen, dismissed, end) in zip(users, bounds, strict=True)
@@ -94,29 +111,38 @@ def ratings_of_items(store: Store, items: Collection[int]) -> tuple[Keys, Keys, 
     return rows[0].astype(np.int32), rows[1].astype(np.int32), rows[2].astype(np.float32)
 
 
-def user_ratings(store: Store, user: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
-    """Return a page of the user's ratings, newest first."""
+def user_ratings(
+    store: Store, user: int, after: tuple[int, int] | None, limit: int, budget: int = sys.maxsize
+) -> list[Entry]:
+    """Return a page of the user's ratings, newest first. It reads them all, if the budget allows."""
+    _require_at_most(store, user, budget)
     return _page(store, _RATED_BY, user, after, limit)
 
 
-def user_seen(store: Store, user: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
+def user_seen(
+    store: Store, user: int, after: tuple[int, int] | None, limit: int, budget: int = sys.maxsize
+) -> list[Entry]:
+    _require_at_most(store, user, budget)
     return _page(store, _SEEN_BY, user, after, limit)
 
 
-def item_ratings(store: Store, item: int, after: tuple[int, int] | None, limit: int) -> list[Entry]:
+def item_ratings(
+    store: Store, item: int, after: tuple[int, int] | None, limit: int, budget: int = sys.maxsize
+) -> list[Entry]:
+    if limit > budget:
+        raise OverBudget
     return _page(store, _RATERS_OF, item, after, limit)
 
 
-def recent_counts(store: Store, since: int) -> tuple[Keys, NDArray[np.int64]]:
-    """Count each item's ratings and seen events from that time on. This reads them all: keep the answer."""
-    events = union_all(
-        select(_ratings.item_key).where(_ratings.rated_at >= since),
-        select(_seen.item_key).where(_seen.seen_at >= since, ~_seen.dismissed),
-    ).subquery()
-    counts = select(events.c.item_key, func.count()).group_by(events.c.item_key).subquery()
-    with store.patient().connect() as connection:
-        rows = _sorted_columns(fetch(connection, select(gather(*counts.c))), 2)
-    return rows[0].astype(np.int32), rows[1].astype(np.int64)
+def _first_events(users: Collection[int], budget: int) -> dict[str, object]:
+    return {"users": users, "limit": min(budget + 1, sys.maxsize)}
+
+
+def _require_at_most(store: Store, user: int, budget: int) -> None:
+    if budget < sys.maxsize:
+        with store.connect() as connection:
+            if connection.execute(_EVENT_COUNT, _first_events([user], budget)).scalar_one() > budget:
+                raise OverBudget
 
 
 def _sorted_columns(rows: list[list[Any]], width: int) -> NDArray[np.float64]:

@@ -7,15 +7,15 @@ import numpy as np
 
 from penchant.model import query
 from penchant.model.model import Profile
-from service.answers.listing import compute
 from service.answers.predictions import predict_one
 from service.catalogue.catalogue import Catalogue
 from service.live.edition import Edition
+from service.live.lanes import compute
 from service.live.reading import Reading
 from service.schemas.answers import Explanation, ListedItem, Reason
 
 _REASONS_IN_A_LIST = 3
-# Explaining one item costs about as much as this many predictions, for each item that the person rated.
+# Explaining one item costs about as much as this many predictions, for each item that the person met.
 _STEPS_AN_ITEM = 10
 _STEPS_TO_SOLVE = 1_000
 
@@ -26,12 +26,17 @@ async def explain(reading: Reading, user: str, item: str, limit: int) -> Explana
     if edition := reading.edition:
         model, shifts = edition.model, edition.new_items.shifts
         profile, key = edition.profile(person), reading.catalogue.keys.get(item, -1)
-        found = await compute(_steps(profile), model.explain, profile, key, shifts)
-        weights = np.abs(_shares(found.rating_effects)) + np.abs(_shares(found.relevance_effects))
-        members = zip(found.member_ratings, found.member_weights, strict=True)
-        answer["score"] = model.score(profile, np.array([key], np.int32), "relevance", shifts).item()
-        answer["because"] = _reasons(reading.catalogue, found, weights, limit)
-        answer["members"] = [{"rating": rating, "weight": weight} for rating, weight in members]
+
+        def add() -> None:
+            found = model.explain(profile, key, shifts)
+            weights = np.abs(_shares(found.rating_effects)) + np.abs(_shares(found.relevance_effects))
+            members = zip(found.member_ratings, found.member_weights, strict=True)
+            answer["score"] = model.score(profile, np.array([key], np.int32), "relevance", shifts).item()
+            answer["because"] = _reasons(reading.catalogue, found, weights, limit)
+            answer["members"] = [{"rating": rating, "weight": weight} for rating, weight in members]
+
+        await reading.take_turn(min(limit, profile.event_count))
+        await compute(2 * _steps(profile), add)
     return answer  # type: ignore[no-any-return]
 
 
@@ -52,7 +57,7 @@ async def add_reasons(
 
 
 def _steps(profile: Profile) -> int:
-    return _STEPS_TO_SOLVE + _STEPS_AN_ITEM * len(profile.history.items)
+    return _STEPS_TO_SOLVE + _STEPS_AN_ITEM * profile.event_count
 
 
 def _shares(effects: np.ndarray) -> np.ndarray:
@@ -62,11 +67,12 @@ def _shares(effects: np.ndarray) -> np.ndarray:
 
 def _reasons(catalogue: Catalogue, found: query.Explanation, weights: np.ndarray, limit: int) -> list[Reason]:
     reasons: list[Reason] = []
-    for place in np.argsort(-weights).data:
-        if len(reasons) == limit or weights.item(place) <= 0:
-            break
+    visible = catalogue.visible
+    counts = (weights > 0) & (found.items < len(visible)) & visible.take(found.items, mode="clip")
+    order = np.argsort(-weights)
+    for place in order[counts[order]][:limit].tolist():
         key, rating = found.items.item(place), found.values.item(place)
-        if key < len(catalogue.visible) and catalogue.visible.item(key) and (id := catalogue.ids[key]):
+        if id := catalogue.ids[key]:
             reasons.append(
                 {
                     "item": id,

@@ -4,13 +4,14 @@ import numpy as np
 
 from penchant import items
 from penchant.arrays import Keys
-from service.answers.listing import compute
 from service.answers.pages import moment
-from service.catalogue.likeness import titled
 from service.live.edition import Edition
+from service.live.lanes import compute
 from service.live.reading import Reading
 from service.schemas.answers import Item, ItemDetails
 from service.schemas.questions import SearchOptions
+
+_ITEMS_A_TURN = 100
 
 
 def stored(item: items.Item) -> Item:
@@ -41,13 +42,17 @@ def _most_rated(edition: Edition, keys: Keys, size: int) -> Keys:
 
 async def search(reading: Reading, options: SearchOptions) -> list[ItemDetails]:
     catalogue, text = reading.catalogue, options.q.strip()
-    if text:
-        await catalogue.by_word.build()
-    keys = titled(catalogue, text) if text else np.flatnonzero(catalogue.exists).astype(np.int32)
+    keys = await catalogue.by_word.search(text) if text else np.flatnonzero(catalogue.exists).astype(np.int32)
     if edition := reading.edition:
         keys = await compute(len(keys) // 4, _most_rated, edition, keys, options.offset + options.limit)
         # Some may have been deleted meanwhile.
         keys = keys[catalogue.exists[keys]]
     if (named := catalogue.keys.get(options.q)) is not None:
         keys = np.concatenate(([named], keys[keys != named]))
-    return [details(reading, key) for key in keys[options.offset : options.offset + options.limit].tolist()]
+    page, found = keys[options.offset : options.offset + options.limit], []
+    for start in range(0, len(page), _ITEMS_A_TURN):
+        await reading.take_turn(len(page))
+        some = page[start : start + _ITEMS_A_TURN]
+        # Some may have been deleted meanwhile.
+        found += [details(reading, key) for key in some[catalogue.exists[some]].tolist()]
+    return found

@@ -1,48 +1,47 @@
 """What all lists share: the step from a request's options to a search, and from keys to an answer."""
 
-import asyncio
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
 
 import numpy as np
 
-from penchant.arrays import Keys
+from penchant.arrays import NO_KEYS, Keys
 from penchant.model.model import Profile
-from penchant.model.query import Query, Ranked
-from service.catalogue.catalogue import Catalogue
+from penchant.model.query import STEPS_AN_ENTRY, Query, Ranked
 from service.catalogue.filters import NO_FILTER
-from service.live.reading import Reading
+from service.live.reading import ENTRIES_A_TURN, Reading
 from service.schemas.answers import ItemList, ListedItem, ListSource
 from service.schemas.questions import ListOptions
 
-Result = TypeVar("Result")
-# A search with more steps than this may take a millisecond, and is worth the move to a thread.
-_STEPS_ON_THE_LOOP = 20_000
+# Diversity compares each entry of a list with many of the others.
+_STEPS_A_DIVERSE_ENTRY = 100
 
 
-async def query_for(catalogue: Catalogue, options: ListOptions) -> Query:
+async def query_for(reading: Reading, options: ListOptions, entries: int | None = None) -> Query:
+    """`entries` is how many items the request and its answer hold, if that is not `k`."""
+    catalogue, public = reading.catalogue, reading.public
+    if (entries := (options.k if entries is None else entries) + len(options.exclude)) >= ENTRIES_A_TURN:
+        await reading.take_turn(entries)
     if options.filter != NO_FILTER:
         await catalogue.prepare(options.filter)
     allowed = catalogue.allowed(options.filter)
+    if public:
+        allowed = allowed & public.exists
     if options.exclude:
         allowed = allowed.copy()
-        allowed[keys_of(catalogue, options.exclude)] = False
-    groups = catalogue.groups if options.one_per_group else None
-    return Query(options.k, allowed, options.offset, groups=groups, diversity=options.diversity)
+        allowed[keys_of(reading, options.exclude)] = False
+    groups, ties = catalogue.groups if options.one_per_group else None, public.ties if public else NO_KEYS
+    return Query(options.k, allowed, options.offset, groups, diversity=options.diversity, ties=ties)
 
 
-def keys_of(catalogue: Catalogue, items: Iterable[str]) -> Keys:
+def keys_of(reading: Reading, items: Iterable[str]) -> Keys:
     """Return the keys of those items that are known."""
-    return np.array([catalogue.keys[item] for item in items if item in catalogue.keys], np.int32)
+    return np.array([key for key in map(reading.item_key, items) if key is not None], np.int32)
 
 
-def steps_of(query: Query) -> int:
-    """Estimate a search's work, in predictions."""
-    return (query.offset + query.k) * (100 if query.diversity else 10)
-
-
-async def compute(steps: int, work: Callable[..., Result], *arguments: Any) -> Result:
-    return work(*arguments) if steps <= _STEPS_ON_THE_LOOP else await asyncio.to_thread(work, *arguments)
+def steps_of(query: Query, entries: int | None = None) -> int:
+    """Estimate the least work for a list, which by default goes to the end of the page."""
+    entries = query.offset + query.k if entries is None else entries
+    return entries * (_STEPS_A_DIVERSE_ENTRY if query.diversity else STEPS_AN_ENTRY)
 
 
 def described(reading: Reading, ranked: Ranked, profile: Profile | None = None) -> list[ListedItem]:

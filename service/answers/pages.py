@@ -23,7 +23,10 @@ async def read_page(
             raise Problem.in_field("cursor", "should be the next_cursor of the page before")
         after = int(parts[1]), int(parts[2])
     reading.require_database()
-    lines = [] if key is None else await reading.fetch(query, key, after, options.limit + 1)
+    if key is None:
+        return [], None
+    lines = await reading.fetch_by_key(lambda store, rows: query(store, key, after, options.limit + 1, rows))
+    await reading.take_turn(len(lines))
     page = lines[: options.limit]
     return page, "{}_{}".format(*page[-1].cursor) if len(lines) > len(page) else None
 

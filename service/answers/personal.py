@@ -4,15 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from penchant.arrays import NO_KEYS
+from penchant.arrays import NO_KEYS, Keys
 from penchant.dataset import History
 from penchant.model.links import MIN_SUPPORT
 from penchant.model.model import Profile
 from penchant.model.paging import fill_page
 from penchant.model.query import Query, Ranked
 from service.answers.explanations import add_reasons
-from service.answers.listing import answer, compute, described, keys_of, query_for, steps_of
+from service.answers.listing import answer, described, keys_of, query_for, steps_of
 from service.live.edition import Edition
+from service.live.lanes import compute, search
 from service.live.reading import Reading
 from service.problems import Problem
 from service.schemas.answers import ItemList, ListedItem
@@ -35,12 +36,11 @@ async def for_visitor(reading: Reading, visitor: Visitor) -> ItemList:
             raise Problem.off_scale(f"ratings[{place}].rating", reading.scale)
     if not (edition := reading.edition):
         return answer(reading, [], "no_model")
-    keys = reading.catalogue.keys
-    rated = dict(sorted({keys[one.item]: one.rating for one in visitor.ratings if one.item in keys}.items()))
-    seen = sorted({keys[item] for item in visitor.items if item in keys})
+    query = await _query(reading, visitor, visitor.k + len(visitor.ratings) + len(visitor.items))
+    keyed = ((reading.item_key(one.item), one.rating) for one in visitor.ratings)
+    rated = dict(sorted({key: rating for key, rating in keyed if key is not None}.items()))
     items, values = np.array(list(rated), np.int32), np.array(list(rated.values()), np.float32)
-    profile = edition.model.fold_in(History(items, values, np.array(seen, np.int32)))
-    query = await _query(reading, visitor)
+    profile = edition.model.fold_in(History(items, values, np.unique(keys_of(reading, visitor.items))))
     # Anybody may ask this, and a link that few people made would show what they rated.
     query.min_support = MIN_SUPPORT
     return await _best(reading, edition, profile, query, visitor.explain)
@@ -50,24 +50,15 @@ async def among_candidates(reading: Reading, asked: Candidates) -> ItemList:
     """Order the caller's items. Those that Penchant has never heard of come last, as they were given."""
     if not (edition := reading.edition):
         return answer(reading, [], "no_model")
-    model, catalogue = edition.model, reading.catalogue
+    model = edition.model
     profile = edition.profile(await reading.person(asked.user))
-    query = await _query(reading, asked)
+    query = await _query(reading, asked, len(asked.items))
     candidates = dict.fromkeys(asked.items)
-    keys = np.sort(keys_of(catalogue, candidates))
-    barred = np.concatenate((profile.history.dismissed, NO_KEYS if query.include_rated else profile.met))
-    allowed = query.allowed.copy()
-    allowed[barred[barred < len(allowed)]] = False
-    keys = keys[allowed[keys]]
-    scores = model.score(profile, keys, query.rank_by, edition.new_items.shifts)
-    order = np.argsort(-scores, kind="stable")
-    ranked = fill_page(
-        lambda size: Ranked(keys[order[:size]], scores[order[:size]]),
-        replace(query, offset=0, k=query.offset + query.k),
-        model.ensemble.items,
-    )
+    keys = np.sort(keys_of(reading, candidates))
+    steps = steps_of(query, len(keys)) + _STEPS_AN_ITEM * profile.event_count
+    ranked, scores = await compute(steps, _ordered, edition, profile, keys, query)
     items = described(reading, ranked, profile)
-    if asked.filter.admits_blank and len(keys) < len(candidates):
+    if asked.filter.admits_blank and len(scores) < len(candidates):
         rating, floor = model.predict(profile, -1).rating, scores.min(initial=np.inf).item()
         score = min(floor, rating if query.rank_by == "rating" else 0.0)
         excluded = set(asked.exclude)
@@ -77,8 +68,24 @@ async def among_candidates(reading: Reading, asked: Candidates) -> ItemList:
     return await _finished(reading, edition, profile, page, query, asked.explain)
 
 
-async def _query(reading: Reading, options: PersonalOptions) -> Query:
-    query = await query_for(reading.catalogue, options)
+def _ordered(edition: Edition, profile: Profile, keys: Keys, query: Query) -> tuple[Ranked, np.ndarray]:
+    """Return the candidates up to the end of the page, and the scores of all that qualify."""
+    barred = np.concatenate((profile.history.dismissed, NO_KEYS if query.include_rated else profile.met))
+    allowed = query.allowed.copy()
+    allowed[barred[barred < len(allowed)]] = False
+    keys = keys[allowed[keys]]
+    scores = edition.model.score(profile, keys, query.rank_by, edition.new_items.shifts)
+    order = np.argsort(-scores, kind="stable")
+    ranked = fill_page(
+        lambda size: Ranked(keys[order[:size]], scores[order[:size]]),
+        replace(query, offset=0, k=query.offset + query.k),
+        edition.model.ensemble.items,
+    )
+    return ranked, scores
+
+
+async def _query(reading: Reading, options: PersonalOptions, entries: int | None = None) -> Query:
+    query = await query_for(reading, options, entries)
     query.rank_by, query.include_rated = options.rank_by, options.include_rated
     return query
 
@@ -86,12 +93,12 @@ async def _query(reading: Reading, options: PersonalOptions) -> Query:
 async def _best(
     reading: Reading, edition: Edition, profile: Profile, query: Query, explain: bool
 ) -> ItemList:
-    steps = steps_of(query) + _STEPS_AN_ITEM * len(profile.history.items)
+    steps = steps_of(query) + _STEPS_AN_ITEM * profile.event_count
     if query.rank_by == "rating":
         # Bounds spare most of the trained items, and none of the others.
         trained = edition.new_items.trained_count
         steps += trained // 32 + len(query.allowed) - trained
-    ranked = await compute(steps, edition.model.recommend, profile, query, edition.new_items.shifts)
+    ranked = await search(steps, query, edition.model.recommend, profile, query, edition.new_items.shifts)
     return await _finished(reading, edition, profile, described(reading, ranked, profile), query, explain)
 
 

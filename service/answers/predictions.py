@@ -1,6 +1,5 @@
 """Predicted ratings for pairs of a user and an item."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +9,9 @@ import numpy as np
 from penchant.model.model import Profile
 from penchant.model.query import source_of
 from service.live.edition import Edition
-from service.live.reading import Reading
+from service.live.reading import ENTRIES_A_TURN, Reading
 from service.schemas.answers import PairPrediction, Prediction, Predictions
 from service.schemas.questions import Pair
-
-# This many pairs take a millisecond or two, and then other requests get their turn.
-_PAIRS_A_TURN = 250
 
 
 def predict_one(reading: Reading, user: str, person: Profile | int, item: str) -> Prediction:
@@ -32,10 +28,9 @@ def predict_one(reading: Reading, user: str, person: Profile | int, item: str) -
 
 async def predict_pairs(reading: Reading, pairs: Sequence[Pair]) -> Predictions:
     predictions: list[PairPrediction] = []
-    for start in range(0, len(pairs), _PAIRS_A_TURN):
-        if start:
-            await asyncio.sleep(0)
-        some = pairs[start : start + _PAIRS_A_TURN]
+    for start in range(0, len(pairs), ENTRIES_A_TURN):
+        await reading.take_turn(len(pairs))
+        some = pairs[start : start + ENTRIES_A_TURN]
         if reading.edition:
             predictions += await _predict_some(reading, reading.edition, some)
         else:

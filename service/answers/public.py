@@ -9,9 +9,10 @@ import numpy as np
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.model.paging import fill_page
 from penchant.model.query import Query, Ranked
-from service.answers.listing import answer, compute, described, query_for, steps_of
+from service.answers.listing import answer, described, query_for, steps_of
 from service.catalogue.likeness import Likeness
 from service.live.edition import Edition
+from service.live.lanes import search
 from service.live.reading import Reading
 from service.schemas.answers import ItemList, ListSource
 from service.schemas.questions import ListOptions, PopularOptions
@@ -22,13 +23,20 @@ Tier: TypeAlias = Callable[[int, Mask], Ranked]
 
 async def popular(reading: Reading, options: PopularOptions) -> ItemList:
     trend = await reading.trend(options.days) if options.days else None
-    tiers: dict[ListSource, Tier] = {"recent": partial(_best_of, trend)} if trend else {}
-    return await _from_tiers(reading, await query_for(reading.catalogue, options), tiers)
+    query, public = await query_for(reading, options), reading.public
+
+    def recent(size: int, allowed: Mask) -> Ranked:
+        assert trend
+        # The count may be older than a deletion.
+        return _best_of(trend, size, allowed & public.is_met[: len(allowed)] if public else allowed)
+
+    return await _from_tiers(reading, query, {"recent": recent} if trend else {})
 
 
 async def latest(reading: Reading, options: ListOptions) -> ItemList:
-    query = await query_for(reading.catalogue, options)
-    order, added_at = reading.catalogue.newest_first(), reading.catalogue.added_at
+    catalogue = reading.public or reading.catalogue
+    order = await catalogue.by_time.newest_first()
+    query, added_at = await query_for(reading, options), catalogue.added_at
 
     def find(size: int) -> Ranked:
         items = order[_first_allowed(order, size, query.allowed)]
@@ -39,11 +47,11 @@ async def latest(reading: Reading, options: ListOptions) -> ItemList:
 
 async def similar(reading: Reading, item: str, options: ListOptions) -> ItemList:
     catalogue, edition = reading.catalogue, reading.edition
-    key = catalogue.keys.get(item)
+    key = reading.item_key(item)
     if is_described := key is not None and bool(catalogue.titles[key] or catalogue.categories(key)):
         await catalogue.by_word.build()
         await catalogue.by_category.build()
-    query = await query_for(catalogue, options)
+    query, steps = await query_for(reading, options), 0
     tiers: dict[ListSource, Tier] = {}
     if key is not None:
         query.allowed = query.allowed.copy()
@@ -51,17 +59,22 @@ async def similar(reading: Reading, item: str, options: ListOptions) -> ItemList
         if edition:
             tiers["co_rating"] = partial(_best_of, edition.model.similar(key))
         if is_described:
-            tiers["content"] = partial(_most_alike, Likeness(catalogue, key), edition)
-    return await _from_tiers(reading, query, tiers)
+            size = int(np.count_nonzero(reading.public.exists)) if reading.public else None
+            likeness = Likeness(catalogue, key, size, query.ties)
+            tiers["content"] = partial(_most_alike, likeness, edition, query.ties)
+            steps = likeness.steps
+    return await _from_tiers(reading, query, tiers, steps)
 
 
-async def _from_tiers(reading: Reading, query: Query, tiers: dict[ListSource, Tier]) -> ItemList:
+async def _from_tiers(
+    reading: Reading, query: Query, tiers: dict[ListSource, Tier], steps: int = 0
+) -> ItemList:
     """Fill a list from each tier in turn, and last from the popular items.
 
     A score's whole part counts the tiers below its own, so that scores fall all along the list.
     """
     if reading.edition:
-        tiers["popular"] = partial(_most_popular, reading.edition)
+        tiers["popular"] = partial(_most_popular, reading.edition, query)
 
     def find(size: int) -> Ranked:
         allowed, items, scores = query.allowed, NO_KEYS, np.empty(0)
@@ -76,25 +89,29 @@ async def _from_tiers(reading: Reading, query: Query, tiers: dict[ListSource, Ti
                 allowed[found.items] = False
         return Ranked(items, scores)
 
-    listed, sources = described(reading, await _page(reading, find, query)), list(reversed(tiers))
+    listed, sources = described(reading, await _page(reading, find, query, steps)), list(reversed(tiers))
     for one in listed:
         one["source"] = sources[int(one["score"])]
     if_empty: ListSource = "popular" if reading.edition else "no_model"
     return answer(reading, listed, listed[0]["source"] if listed else if_empty)
 
 
-async def _page(reading: Reading, find: Callable[[int], Ranked], query: Query) -> Ranked:
+async def _page(reading: Reading, find: Callable[[int], Ranked], query: Query, steps: int = 0) -> Ranked:
     factors = reading.edition and reading.edition.model.ensemble.items
-    return await compute(steps_of(query), fill_page, find, query, factors)
+    return await search(steps + steps_of(query), query, fill_page, find, query, factors)
 
 
-def _most_popular(edition: Edition, size: int, allowed: Mask) -> Ranked:
-    return edition.model.recommend(edition.stranger, Query(size, allowed), edition.new_items.shifts)
+def _most_popular(edition: Edition, query: Query, size: int, allowed: Mask) -> Ranked:
+    plain = Query(size, allowed, ties=query.ties, budget=query.budget)
+    return edition.model.recommend(edition.stranger, plain, edition.new_items.shifts)
 
 
-def _most_alike(likeness: Likeness, edition: Edition | None, size: int, allowed: Mask) -> Ranked:
+def _most_alike(likeness: Likeness, edition: Edition | None, ties: Keys, size: int, allowed: Mask) -> Ranked:
     items, scores = likeness.within(allowed)
-    order = np.lexsort((-edition.popularity(items), -scores) if edition else (-scores,))[:size]
+    among_equals = [ties[items]] if len(ties) else []
+    if edition:
+        among_equals.append(-edition.popularity(items))
+    order = np.lexsort((*among_equals, -scores))[:size]
     return Ranked(items[order], scores[order])
 
 

@@ -1,11 +1,16 @@
 """One version of the model, with what the worker has worked out on top of it."""
 
+import asyncio
 from collections import OrderedDict
+from dataclasses import replace
 
 from penchant.arrays import Keys
+from penchant.model.ceilings import Ceilings
 from penchant.model.model import Model, Profile
+from penchant.scale import Scale
 from penchant.store.directory import Directory
-from service.live.new_items import NewItems
+from service.catalogue.catalogue import Catalogue
+from service.live.new_items import Evidence, NewItems
 
 _CACHE_BYTES = 32 << 20
 # What Python's objects add to the arrays of one profile.
@@ -13,14 +18,21 @@ _OVERHEAD_BYTES = 1_500
 
 
 class Edition:
-    def __init__(self, model: Model, version: int, revision: int) -> None:
+    def __init__(self, model: Model, version: int, revision: int, ceilings: Ceilings | None = None) -> None:
         self.model = model
         self.version = version
         # The model has seen every change up to this one.
         self.revision = revision
         self.stranger = model.profile(-1)
-        self.new_items = NewItems(model)
+        self.new_items = NewItems(model, ceilings or Ceilings(model.item_shifts(), model.item_counts))
         self.folded_in = ProfileCache(_CACHE_BYTES)
+        # The fold-in that is running for a user, which all of that user's requests wait for.
+        self.fitting: dict[int, asyncio.Task[dict[int, tuple[int, Profile]]]] = {}
+
+    def follow(self, catalogue: Catalogue, scale: Scale, evidence: Evidence) -> None:
+        self.new_items.update(catalogue, evidence)
+        if self.model.scale != scale:
+            self.model = replace(self.model, scale=scale)
 
     def recall(self, users: Directory, user: int | None) -> Profile | int | None:
         """Return the user's key if the model is up to date on them, else their profile if one is at hand."""
@@ -74,6 +86,4 @@ def _count(counts: Keys, key: int) -> int:
 
 
 def _size_of(profile: Profile) -> int:
-    history = profile.history
-    events = len(history.items) + len(history.seen) + len(history.dismissed)
-    return _OVERHEAD_BYTES + profile.side.factors.nbytes + 8 * events
+    return _OVERHEAD_BYTES + profile.side.factors.nbytes + 8 * profile.event_count

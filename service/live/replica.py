@@ -1,28 +1,34 @@
 """What a process holds of one history of the database."""
 
 import gc
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
+from penchant.arrays import Keys
+from penchant.store.audiences import Audiences, audiences
 from penchant.store.database import Store
 from penchant.store.directory import Directory
 from penchant.store.feed import Changes, poll
 from service.catalogue.catalogue import Catalogue, extended
 from service.live.edition import Edition
 from service.live.new_items import Evidence
+from service.live.public import PublicCatalogue, PublicEdition
+from service.live.trends import Trends
 
 
 class Replica:
     """`apply` and `serve` do no I/O: what they need is read beforehand, perhaps on another thread."""
 
-    def __init__(self, everything: Changes) -> None:
+    def __init__(self, store: Store, everything: Changes) -> None:
         self.users = Directory()
-        self.catalogue = Catalogue()
+        self.catalogue, self.public_catalogue = Catalogue(), PublicCatalogue()
         self.edition: Edition | None = None
+        self.public_edition: PublicEdition | None = None
+        self.trends = Trends()
         self._touched_at = np.empty(0, np.int64)
-        self.apply(everything, None)
+        self._raters = np.empty(0, np.uint8)
+        self.apply(everything, *self.prepare_to_apply(store, everything))
 
     @classmethod
     def read(cls, store: Store) -> Self:
@@ -30,27 +36,38 @@ class Replica:
         gc.set_threshold(100_000)
         everything = poll(store, None)
         assert everything
-        return cls(everything)
+        return cls(store, everything)
 
-    def apply(self, changes: Changes, evidence: Evidence | None) -> None:
+    def prepare_to_apply(self, store: Store, changes: Changes) -> tuple[Audiences, Evidence | None]:
+        touched = audiences(store, changes.touched_items)
+        edition = self.edition
+        return touched, edition.new_items.gather(store, touched.items, touched.raters) if edition else None
+
+    def apply(self, changes: Changes, touched: Audiences, evidence: Evidence | None) -> None:
         self.state = changes.state
         self.users.apply(changes.users)
         for page in changes.items:
             self.catalogue.update(self.state.item_count, page)
+        crossed = self.public_catalogue.update(self.catalogue, changes.items, touched)
         self._touched_at = extended(self._touched_at, self.state.item_count, 0)
-        self._touched_at[changes.touched_items] = self.state.revision
+        self._raters = extended(self._raters, self.state.item_count, 0)
+        self._touched_at[touched.items], self._raters[touched.items] = self.state.revision, touched.raters
         if self.state.active_version is None:
-            self.edition = None
-        if self.edition and evidence:
-            self.serve(self.edition, evidence)
+            self.edition = self.public_edition = None
+        if self.edition and self.public_edition and evidence:
+            self._follow(self.edition, self.public_edition, evidence, crossed)
 
-    def evidence_for(self, edition: Edition, store: Store) -> Evidence:
+    def prepare_to_serve(self, store: Store, edition: Edition) -> tuple[PublicEdition, Evidence]:
         """Read what a new edition needs to know of the items that are newer than it is."""
         touched = np.flatnonzero(self._touched_at > edition.revision).astype(np.int32)
-        return edition.new_items.gather(store, touched)
+        return PublicEdition(edition), edition.new_items.gather(store, touched, self._raters[touched])
 
-    def serve(self, edition: Edition, evidence: Evidence) -> None:
-        edition.new_items.update(self.catalogue, evidence)
-        if edition.model.scale != self.state.scale:
-            edition.model = replace(edition.model, scale=self.state.scale)
-        self.edition = edition
+    def serve(self, edition: Edition, public: PublicEdition, evidence: Evidence) -> None:
+        self._follow(edition, public, evidence, np.arange(len(self.catalogue), dtype=np.int32))
+        self.edition, self.public_edition = edition, public
+
+    def _follow(self, edition: Edition, public: PublicEdition, evidence: Evidence, crossed: Keys) -> None:
+        if len(crossed):
+            public.mute(self.public_catalogue, crossed)
+        for one in (edition, public):
+            one.follow(self.catalogue, self.state.scale, evidence)

@@ -1,43 +1,95 @@
 """What people rated and saw in the last days."""
 
 import asyncio
+from collections import OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable
+from itertools import pairwise
 from time import monotonic
 
 import numpy as np
 
 from penchant import ids
+from penchant.arrays import Keys
+from penchant.model.links import MIN_SUPPORT
 from penchant.model.query import Ranked
+from penchant.store.audiences import DailyCounts, daily_counts
 from penchant.store.database import Store
-from penchant.store.ratings import recent_counts
+from service import limits
+from service.live.lanes import compute
 
-_DAY_MILLISECONDS = 24 * 3600 * 1000
+# One count serves every number of days up to its span. A week's is far quicker than a year's.
+_SPANS = 7, 31, limits.RECENT_DAYS
 # Counting reads every rating, so a count is kept for this many times as long as it took.
 _REST = 50
-_SPANS_KEPT = 8
+# The rankings that are kept with a count hold this many items in all, or else there is only one.
+_RANKED_ITEMS = 500_000
+_ENTRIES_A_STEP = 4
+
+
+class Trend:
+    """One count, and the rankings that were last asked of it."""
+
+    def __init__(self, store: Store, span: int) -> None:
+        began = monotonic()
+        self._daily = daily_counts(store, ids.now(), span)
+        self._daily = self._daily._replace(people=_in_groups(self._daily))
+        self._rankings: OrderedDict[tuple[int, bool], Ranked] = OrderedDict()
+        self._room = _RANKED_ITEMS
+        self.expires = began + _REST * (monotonic() - began)
+
+    async def ranking(self, days: int, is_public: bool) -> Ranked:
+        """Return items by their number of events or, for the public, of people."""
+        asked, daily, end = (days, is_public), self._daily, self._daily.offsets.item(days)
+        if (ranked := self._rankings.get(asked)) is None:
+            counts = daily.people if is_public else daily.events
+            ranked = await compute(end // _ENTRIES_A_STEP, _by_total, daily.items[:end], counts[:end])
+            self._room -= 0 if asked in self._rankings else len(ranked.items)
+            self._rankings[asked] = ranked
+        self._rankings.move_to_end(asked)
+        while self._room < 0 and len(self._rankings) > 1:
+            self._room += len(self._rankings.popitem(last=False)[1].items)
+        return ranked
 
 
 class Trends:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._counted: dict[int, tuple[float, Ranked]] = {}
-        self._counting = asyncio.Lock()
+    def __init__(self) -> None:
+        self._counted: dict[int, Trend] = {}
+        self._counting: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def last(self, days: int) -> Ranked | None:
-        return self._counted[days][1] if days in self._counted else None
+    def last(self, days: int) -> Trend | None:
+        return self._counted.get(_span_of(days))
 
-    async def count(self, days: int) -> Ranked:
-        """Return items by their number of events. While a count runs, other callers get the one before."""
-        if self._counting.locked() and (last := self.last(days)):
+    async def current(self, days: int, count: Callable[[int], Awaitable[Trend]]) -> Trend:
+        """Call `count` with a span if it is due. While it runs, other callers get the count before."""
+        span = _span_of(days)
+        if self._counting[span].locked() and (last := self.last(days)):
             return last
-        async with self._counting:
-            if days not in self._counted or self._counted[days][0] < monotonic():
-                self._counted[days] = await asyncio.to_thread(self._count, days)
-            if len(self._counted) > _SPANS_KEPT:
-                del self._counted[next(span for span in self._counted if span != days)]
-            return self._counted[days][1]
+        async with self._counting[span]:
+            if span not in self._counted or self._counted[span].expires < monotonic():
+                self._counted[span] = await count(span)
+            return self._counted[span]
 
-    def _count(self, days: int) -> tuple[float, Ranked]:
-        began = monotonic()
-        items, counts = recent_counts(self._store, ids.now() - days * _DAY_MILLISECONDS)
-        order = np.argsort(-counts, kind="stable")
-        return began + _REST * (monotonic() - began), Ranked(items[order], counts[order].astype(float))
+
+def _span_of(days: int) -> int:
+    return next(span for span in _SPANS if span >= days)
+
+
+def _in_groups(daily: DailyCounts) -> Keys:
+    """Carry each item's people over to earlier days, until there are MIN_SUPPORT of them.
+
+    So no number of days, and no difference between two, gives a count of fewer people.
+    """
+    grouped, carried = np.empty_like(daily.people), np.zeros(daily.items.max(initial=0) + 1, np.int32)
+    for first, last in pairwise(daily.offsets.tolist()):
+        items = daily.items[first:last]
+        people = carried[items] + daily.people[first:last]
+        grouped[first:last] = people * (people >= MIN_SUPPORT)
+        carried[items] = people - grouped[first:last]
+    return grouped
+
+
+def _by_total(items: Keys, counts: Keys) -> Ranked:
+    totals = np.bincount(items, counts)
+    counted = np.flatnonzero(totals)
+    order = counted[np.argsort(-totals[counted], kind="stable")]
+    return Ranked(order.astype(np.int32), totals[order].astype(float))

@@ -2,23 +2,24 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+import sys
+from collections.abc import Callable
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 from penchant.errors import Unavailable
-from penchant.model.model import Profile
 from penchant.snapshots.archive import Archive
 from penchant.store import feed
 from penchant.store.database import Store
-from penchant.store.ratings import histories
-from service.live.edition import Edition
 from service.live.freshness import Poller
+from service.live.lanes import Lanes
 from service.live.loading import Loader
 from service.live.replica import Replica
-from service.live.trends import Trends
+from service.problems import Problem
 
+Result = TypeVar("Result")
+# Reading this many rows takes about a millisecond, and about ten.
+_FEW_ROWS, MANY_ROWS = 1_000, 10_000
 # How long reads wait for a snapshot that somebody expects to see at once.
 _SWAP_PATIENCE = 1.0
 # Polls this far apart mean that nobody is reading.
@@ -44,9 +45,9 @@ class LiveView:
         ):
             self._loader.forget()
         self.poller = Poller(self._poll, store)
-        self.trends = Trends(store)
         self._loop = asyncio.get_running_loop()
-        self._folders = ThreadPoolExecutor(2, "fold-in")
+        self._readers = Lanes("read", [_FEW_ROWS, MANY_ROWS])
+        self._turn = asyncio.Lock()
         self._polled_at = 0.0
 
     @property
@@ -62,7 +63,7 @@ class LiveView:
     async def stop(self) -> None:
         await self.poller.stop()
         self._loader.close()
-        self._folders.shutdown(wait=False)
+        self._readers.close()
 
     def require_database(self) -> None:
         if self.poller.is_cut_off:
@@ -72,15 +73,31 @@ class LiveView:
         if self._loader.has_failed and not self.is_ready:
             raise Unavailable("This server cannot load the active model. Its log has the cause.")
 
-    def fold_in(self, edition: Edition, users: Collection[int]) -> asyncio.Future[dict[int, Profile]]:
-        """Read the users' histories as they are now, and fit their profiles."""
+    async def read_rows(
+        self, replica: Replica, query: Callable[[Store, int], Result], most: int = sys.maxsize
+    ) -> Result:
+        """Run a query by the replica's keys. Past the rows that it is given, it raises OverBudget."""
 
-        def fit() -> dict[int, Profile]:
+        def read(budget: int) -> Result:
             # The database may have gone while this waited for a thread.
             self.require_database()
-            return {user: edition.model.fold_in(one) for user, one in histories(self.store, users).items()}
+            return query(self.store, budget)
 
-        return self._loop.run_in_executor(self._folders, fit)
+        found = await self._readers.run(read, most=most)
+        await self.confirm(replica)
+        return found
+
+    async def confirm(self, replica: Replica) -> None:
+        """Make sure that rows that were just read are of the replica's history. Keys differ in another."""
+        if not await self.poller.catch_up():
+            raise Unavailable("The database is not available.")
+        if self.replica is not replica:
+            raise Problem.unavailable("The database was replaced during this request.")
+
+    async def take_turn(self) -> None:
+        """Wait before a millisecond of work on the event loop, so that other requests wait for only one."""
+        async with self._turn:
+            await asyncio.sleep(0)
 
     def peek(self, user: str, item: str) -> float | None:
         """Return what `/predict` would, if that needs no database."""
@@ -105,10 +122,9 @@ class LiveView:
         if changes.from_scratch or changes.state.active_version is None:
             self._loader.forget()
         if changes.from_scratch:
-            self.replica, self.trends = Replica(changes), Trends(self.store)
+            self.replica = Replica(self.store, changes)
         else:
-            evidence = replica.edition and replica.edition.new_items.gather(self.store, changes.touched_items)
-            self._on_loop(replica.apply, changes, evidence)
+            self._on_loop(replica.apply, changes, *replica.prepare_to_apply(self.store, changes))
 
     def _follow_pointer(self, patience: float | None) -> None:
         replica, active = self.replica, self.replica.state.active_version
@@ -116,7 +132,7 @@ class LiveView:
             # The snapshot may be newer than the last poll, and hold keys that the replica lacks.
             self._pull()
             if self.replica is replica and (replica.state.active_version or 0) >= active:
-                self._on_loop(replica.serve, edition, replica.evidence_for(edition, self.store))
+                self._on_loop(replica.serve, edition, *replica.prepare_to_serve(self.store, edition))
                 logger.info("Serving model version %d.", edition.version)
                 self._loader.confirm()
 

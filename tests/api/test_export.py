@@ -3,6 +3,8 @@ import pytest
 from penchant.errors import PenchantError
 from penchant.settings import Settings
 from service.export import recommendations
+from tests.support.stored import write_planted
+from trainer.job import train_once
 
 
 @pytest.mark.parametrize("rank_by", ["relevance", "rating"])
@@ -27,3 +29,13 @@ def test_exported_lists_are_the_routes(workshop, user, rank_by):
 def test_without_a_model_there_is_nothing_to_export(tmp_path):
     with pytest.raises(PenchantError, match="penchant train"):
         recommendations(Settings(data_dir=tmp_path), 10, "relevance")
+
+
+def test_an_export_stops_when_the_database_is_replaced(store, settings):
+    write_planted(store)
+    train_once(store, settings)
+    rows = recommendations(settings, 10, "relevance")
+    with store.change() as change:
+        change.state = change.state._replace(epoch="another")
+    with pytest.raises(PenchantError, match="replaced"):
+        next(rows)

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from penchant.dataset import History, Pairs
 from penchant.model.links import MIN_SUPPORT
-from penchant.model.query import Query
+from penchant.model.query import OverBudget, Query
 from penchant.synthetic import generate
 from tests.support.models import trained
 
@@ -105,6 +105,33 @@ def test_the_search_is_exact_far_into_a_long_tail(long_tailed, share, rank_by):
         order = np.argsort(-model.score(profile, items, rank_by), kind="stable")
         found = model.recommend(profile, Query(20, allowed, include_rated=True, rank_by=rank_by))
         assert found.items.tolist() == order[allowed[order]][:20].tolist()
+
+
+def test_a_search_gives_up_past_its_budget(model):
+    profile, one_group = model.profile(1), np.zeros(700, np.int64)
+    assert len(model.recommend(profile, Query(10, EVERYTHING, budget=700)).items) == 10
+    for query in (Query(100, EVERYTHING, budget=50), Query(10, EVERYTHING, groups=one_group, budget=700)):
+        with pytest.raises(OverBudget):
+            model.recommend(profile, query)
+
+
+@pytest.mark.parametrize("rank_by", ["relevance", "rating"])
+def test_muted_items_are_like_unknown_ones_and_the_search_stays_exact(model, rank_by):
+    random, items = np.random.default_rng(0), np.arange(701, dtype=np.int32)
+    muted, ties = items[:700][random.random(700) < 0.3], random.permutation(items)
+    public, shifts = model.mutable(), np.where(np.isin(items, [*muted, 700]), 1, np.inf).astype(np.float32)
+    public.mute(muted, np.zeros_like(muted), np.ones(len(muted), bool))
+    assert model.item_counts[muted].any()
+    for history in (model.profile(user).history for user in range(20)):
+        profile, kept = public.fold_in(history), ~np.isin(history.items, muted)
+        scores = public.score(profile, items, rank_by, shifts)
+        assert set(scores[muted]) == {scores[700]}
+        without = public.fold_in(History(history.items[kept], history.values[kept]))
+        np.testing.assert_array_equal(public.score(without, items, rank_by, shifts), scores)
+        for k in (10, 701):
+            query = Query(k, np.ones(701, bool), include_rated=True, rank_by=rank_by, ties=ties)
+            found = public.recommend(profile, query, shifts)
+            assert found.items.tolist() == np.lexsort((ties, -scores))[:k].tolist()
 
 
 def test_an_item_both_seen_and_rated_counts_once(model):

@@ -1,10 +1,13 @@
 import re
 
+import numpy as np
 import pytest
 from sqlalchemy import event
 
 from penchant.items import MAX_ATTRIBUTES, Edit
+from penchant.model.query import OverBudget
 from penchant.store import catalogue, directory, feed, ratings
+from penchant.store.audiences import DAY_MILLISECONDS, audiences, daily_counts
 from penchant.store.bulk.dumps import all_items
 from penchant.store.directory import Directory
 from penchant.store.erasure import erase_items, erase_users
@@ -59,15 +62,39 @@ def test_an_items_ratings_are_found_without_a_scan_or_a_sort_of_them(store):
     event.listen(store.engine, "before_cursor_execute", plan)
     ratings.item_ratings(store, 1, None, 10)
     ratings.ratings_of_items(store, [1])
-    assert len(plans) == 2
+    audiences(store, np.array([1], np.int32))
+    assert len(plans) == 3
+    assert not re.search("Seq Scan on penchant_ratings|SCAN penchant_ratings", plans.pop())
     assert all("penchant_ratings_by_item" in one and not re.search("Sort|B-TREE", one) for one in plans), (
         plans
     )
 
 
-def test_recent_counts_leave_out_old_events_and_dismissals(store):
-    write(store, Rating("a", "old", 3, 10), Rating("a", "new", 3), Seen("b", "new"), Seen("b", "old", True))
-    assert [part.tolist() for part in ratings.recent_counts(store, 2**40)] == [[1], [2]]
+def test_daily_counts_leave_out_old_events_and_dismissals_and_count_a_person_once(store):
+    now, day = 2**40, DAY_MILLISECONDS
+    write(store, Rating("a", "old", 3, now - 3 * day - 1), Seen("b", "old", True, now))
+    write(store, Rating("a", "new", 3, now - 3 * day), Seen("a", "new", at=now - day))
+    write(store, Rating("b", "new", 3, now + day), Rating("c", "new", 3, now - day - 1))
+    found = [part.tolist() for part in daily_counts(store, now, 3)]
+    assert found == [[0, 1, 2, 3], [1, 1, 1], [2, 1, 1], [2, 1, 0]]
+
+
+def test_an_audience_counts_each_person_once_and_no_dismissal(store):
+    write(store, *(Rating(user, "hit", 3) for user in "abcde"), Rating("a", "one", 3), Seen("a", "one"))
+    write(store, Seen("b", "one", True), Rating("a", "seen", 3), *(Seen(user, "seen") for user in "abcde"))
+    write(store, Seen("a", "refused", True))
+    found = [part.tolist() for part in audiences(store, np.array([3, 0, 1, 2], np.int32))]
+    assert found == [[0, 1, 2, 3], [3, 1, 1, 0], [3, 1, 3, 0]]
+
+
+def test_a_history_past_its_budget_is_not_read(store):
+    write(store, Rating("ann", "a", 1e-5 + 1), Rating("ann", "b", 2), Seen("ann", "c"))
+    assert ratings.histories(store, [0], 3)[0].values.tolist() == pytest.approx([1e-5 + 1, 2], rel=1e-7)
+    assert len(ratings.user_ratings(store, 0, None, 10, 3)) == 2
+    with pytest.raises(OverBudget):
+        ratings.histories(store, [0], 2)
+    with pytest.raises(OverBudget):
+        ratings.user_ratings(store, 0, None, 10, 2)
 
 
 def test_edits_merge_or_replace_and_never_unhide(store):

@@ -1,0 +1,119 @@
+"""How many people met each item: in all, and day by day. A dismissal is no meeting."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    case,
+    cast,
+    func,
+    literal,
+    select,
+    union,
+    union_all,
+)
+
+from penchant.arrays import Keys, Offsets
+from penchant.model.links import MIN_SUPPORT
+from penchant.store import tables
+from penchant.store.database import Store
+from penchant.store.sets import each_number, fetch, gather
+
+DAY_MILLISECONDS = 24 * 3600 * 1000
+_ITEMS_A_QUERY = 5_000
+_ratings, _seen = tables.ratings.c, tables.seen.c
+
+
+class Audiences(NamedTuple):
+    """For some items, how many people rated each, and how many rated or saw it, both up to MIN_SUPPORT."""
+
+    items: Keys
+    raters: NDArray[np.uint8]
+    people: NDArray[np.uint8]
+
+
+class DailyCounts(NamedTuple):
+    """An entry for each day and item with events. The last 24 hours are day 0, and come first."""
+
+    offsets: Offsets  # by day
+    items: Keys
+    events: Keys
+    people: Keys  # a person counts on the day of their later event
+
+
+def audiences(store: Store, items: Keys) -> Audiences:
+    items = np.sort(items)
+    raters, people = np.full((2, len(items)), MIN_SUPPORT, np.uint8)
+    for start in range(0, len(items), _ITEMS_A_QUERY):
+        with store.connect() as connection:
+            rows = fetch(connection, _WITH_FEW_RATERS, items=items[start : start + _ITEMS_A_QUERY].tolist())
+        if rows:
+            keys, rated, met = np.array(rows, np.int32).T
+            places = items.searchsorted(keys)
+            raters[places], people[places] = rated, np.minimum(met, MIN_SUPPORT)
+    return Audiences(items, raters, people)
+
+
+def daily_counts(store: Store, now: int, days: int) -> DailyCounts:
+    """Count the ratings and seen events of the last days. This reads them all: keep the answer."""
+    with store.patient().connect() as connection:
+        texts = connection.execute(_BY_DAY, {"now": now, "since": now - days * DAY_MILLISECONDS}).one()
+    cells, events, people = (
+        np.fromstring(text or "", kind, sep=",")
+        for text, kind in zip(texts, (np.int64, np.int32, np.int32), strict=True)
+    )
+    order = np.argsort(cells, kind="stable")
+    cells = cells[order]
+    offsets = cells.searchsorted(np.arange(days + 1) << 32)
+    return DailyCounts(offsets, cells.astype(np.int32), events[order], people[order])
+
+
+_ITEM = each_number("items")
+
+
+def _first_people(table: Table, *conditions: ColumnElement[bool]) -> Select[int]:
+    # Given an equality, PostgreSQL expects a scan of the table to meet the item soon, and it may never.
+    rows = select(table.c.user_key).where(table.c.item_key.between(_ITEM, _ITEM), *conditions)
+    return rows.order_by(table.c.item_key).limit(MIN_SUPPORT).correlate_except(table)
+
+
+def _count(*parts: Select[int]) -> ColumnElement[int]:
+    rows = union(*(select(part.subquery()) for part in parts)).subquery()
+    return select(func.count()).select_from(rows).scalar_subquery()
+
+
+_RATERS, _VIEWERS = _first_people(tables.ratings), _first_people(tables.seen, ~_seen.dismissed)
+_WITH_FEW_RATERS = select(gather(_ITEM, _count(_RATERS), _count(_RATERS, _VIEWERS))).where(
+    _RATERS.offset(MIN_SUPPORT - 1).limit(1).scalar_subquery().is_(None)
+)
+
+_NOW, _SINCE = (bindparam(name, type_=BigInteger) for name in ("now", "since"))
+
+
+def _cells(
+    item: ColumnElement[int], time: ColumnElement[int], events: int, people: int
+) -> Select[int, int, int]:
+    day = case((time >= _NOW, 0), else_=(_NOW - 1 - time) // DAY_MILLISECONDS)
+    cell = cast(day, BigInteger) * literal(1 << 32, BigInteger) + item
+    columns = cell.label("cell"), literal(events).label("events"), literal(people).label("people")
+    return select(*columns).where(time >= _SINCE)
+
+
+_EARLIER = case((_ratings.rated_at < _seen.seen_at, _ratings.rated_at), else_=_seen.seen_at)
+_IS_ONE_PAIR = _ratings.user_key == _seen.user_key, _ratings.item_key == _seen.item_key
+_CELLS = union_all(
+    _cells(_ratings.item_key, _ratings.rated_at, 1, 1),
+    _cells(_seen.item_key, _seen.seen_at, 1, 1).where(~_seen.dismissed),
+    _cells(_seen.item_key, _EARLIER, 0, -1).where(
+        ~_seen.dismissed, _seen.seen_at >= _SINCE, _ratings.rated_at >= _SINCE, *_IS_ONE_PAIR
+    ),
+).subquery()
+_SUMS = select(_CELLS.c.cell, func.sum(_CELLS.c.events), func.sum(_CELLS.c.people)).group_by(_CELLS.c.cell)
+_BY_DAY = select(*(func.aggregate_strings(cast(one, Text), ",") for one in _SUMS.subquery().c))
