@@ -11,6 +11,7 @@ import pytest
 from tests.support.installs import (
     ACCOUNT,
     IS_ROOT,
+    ROOT,
     copy_source,
     folder_of_account,
     homeless_env,
@@ -237,3 +238,20 @@ def test_with_no_safe_folder_kernels_run_from_memory(program):
     assert program.run("untouched") == {"untouched": 1}
     assert "NUMBA_CACHE_DIR" in program.warnings
     assert not any(taken.iterdir())
+
+
+def test_penchants_own_kernels_have_the_same_fingerprints_in_every_process():
+    script = """
+import sys, trainer.warm_up
+from numba.extending import is_jitted
+from penchant.fingerprint import fingerprint
+ours = [module for name, module in sorted(sys.modules.items()) if name.startswith(("penchant.", "trainer."))]
+for kernel in (value for module in ours for value in vars(module).values() if is_jitted(value)):
+    print(kernel.__name__, fingerprint(kernel))
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=homeless_env(ROOT, PYTHONHASHSEED=seed))
+        for seed in (1, 2)
+    )
+    assert b"dot " in first
+    assert first.splitlines() == second.splitlines()
