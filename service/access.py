@@ -49,8 +49,7 @@ class KeyGuard:
     def _right_needed(self, scope: Scope) -> Right | None:
         if route := self._api.match(scope):
             return route.right
-        is_open = scope["path"] == self._api.openapi_url or scope["path"].startswith("/static/")
-        return None if is_open else Right.public
+        return None if scope["path"].startswith("/static/") else Right.public
 
     async def _right_of_new(self, key: bytes) -> Right | None:
         """A key works as soon as it is made."""

@@ -19,7 +19,7 @@ _POSITION = re.compile(r"at line (\d+) column (\d+)$")
 # Of a body that is too large to be valid, this much is parsed to name a fault.
 _SAMPLE_BYTES = 256 << 10
 # A few stray fields are cheap to parse, and are then named like any other fault.
-_SLACK = Size(100, 100, 100)
+_SLACK = Size(commas=100, fields=100, containers=100, quoted_bytes=1 << 20)
 
 
 class BodyParser:
@@ -105,13 +105,15 @@ class _Form:
             self._rows_of(last, len(rows))[:0] = rows
         return last
 
-    def _piece(self, body: bytearray, start: int, end: int) -> bytes:
-        return b"".join([self._opening if start else b"", memoryview(body)[start:end]])
+    def _piece(self, body: bytearray, start: int, end: int, closing: bytes = b"") -> bytes | bytearray:
+        if (start, end) == (0, len(body)):
+            return body
+        return b"".join([self._opening if start else b"", memoryview(body)[start:end], closing])
 
     def _parse_piece(self, body: bytearray, start: int, end: int, first_row: int) -> Any:
         closing = self._closing if end < len(body) else b""
         try:
-            return self.parse(self._piece(body, start, end) + closing, first_row)
+            return self.parse(self._piece(body, start, end, closing), first_row)
         except Problem as problem:
             message = problem.faults[0]["message"]
             if not (start and (found := _POSITION.search(message))):
@@ -130,7 +132,7 @@ class _Form:
             raise Problem.in_field(self._field or "body", f"List should have at most {limits.BATCH} items")
         return rows
 
-    def _fault_in(self, sample: bytes, first_row: int) -> Problem:
+    def _fault_in(self, sample: bytes | bytearray, first_row: int) -> Problem:
         """Name what is wrong with a value, given only its beginning."""
         try:
             self._validate(to_json(from_json(sample, allow_partial=True)), strict=True)

@@ -30,7 +30,8 @@ class Connection(Protocol):
         """Whether a request waits for its answer."""
 
     @property
-    def seconds_on_request(self) -> int: ...
+    def seconds_on_request(self) -> int:
+        """How long the client has been sending one request, or reading one answer."""
 
     def buffered_bytes(self) -> int: ...
 

@@ -4,22 +4,28 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
+from penchant.ids import MAX_ID_LENGTH
+from penchant.items import MAX_ATTRIBUTE_LENGTH
+
 # About half a millisecond of parsing.
 PIECE_BYTES = 8 << 10
 
+# One character can be written as two escapes of six bytes.
+_ESCAPE_BYTES = 12
 _BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*+,[ \t\r\n]*+(?=\{)")
 
 
 class Size(NamedTuple):
-    """What parsing and refusing cost memory and time for. Long text and white space cost next to none."""
+    """What parsing and refusing cost memory and time for. White space costs next to none."""
 
     commas: int = 0
     fields: int = 0
     containers: int = 0
+    quoted_bytes: int = 0
 
     @classmethod
     def of(cls, bare: bytes) -> Self:
-        return cls(bare.count(b","), bare.count(b":"), bare.count(b"{") + bare.count(b"["))
+        return cls(bare.count(b","), bare.count(b":"), bare.count(b"{") + bare.count(b"["), bare.count(0))
 
     @classmethod
     def most(cls, schema: dict[str, Any], definitions: dict[str, Any]) -> "Size":
@@ -28,16 +34,17 @@ class Size(NamedTuple):
             return cls.most(definitions[schema["$ref"].rpartition("/")[2]], definitions)
         if "anyOf" in schema:
             return cls(*map(max, zip(*(cls.most(one, definitions) for one in schema["anyOf"]), strict=True)))
+        field = cls(commas=1, fields=1, quoted_bytes=_ESCAPE_BYTES * MAX_ID_LENGTH)
         if "items" in schema:
-            each, count = cls.most(schema["items"], definitions).plus(cls(1)), schema["maxItems"]
+            each, count = cls.most(schema["items"], definitions).plus(cls(commas=1)), schema["maxItems"]
         elif "properties" in schema:
-            fields = [cls.most(one, definitions).plus(cls(1, 1)) for one in schema["properties"].values()]
+            fields = [cls.most(one, definitions).plus(field) for one in schema["properties"].values()]
             each, count = cls().plus(*fields), 1
         elif schema.get("type") == "object":
             [value] = schema["patternProperties"].values()
-            each, count = cls.most(value, definitions).plus(cls(1, 1)), schema["maxProperties"]
+            each, count = cls.most(value, definitions).plus(field), schema["maxProperties"]
         else:
-            return cls()
+            return cls(quoted_bytes=_ESCAPE_BYTES * schema.get("maxLength", MAX_ATTRIBUTE_LENGTH))
         return cls(*(count * one for one in each)).plus(cls(containers=1))
 
     def plus(self, *others: "Size") -> "Size":

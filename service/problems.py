@@ -55,7 +55,7 @@ class Problem(Exception):
 
     @classmethod
     def too_large(cls, field: str) -> Self:
-        return cls.in_field(field, "has more fields or values than this route takes")
+        return cls.in_field(field, "has more fields, values or text than this route takes")
 
     @classmethod
     def invalid(cls, error: ValidationError, whole: str, first_row: int = 0, is_sample: bool = False) -> Self:

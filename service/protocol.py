@@ -15,6 +15,7 @@ import httptools
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT, FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
+from penchant.ids import MAX_ID_LENGTH
 from service import limits
 from service.connections import Connections
 from service.problems import Problem
@@ -26,13 +27,20 @@ _SLICE_BYTES = 1 << 10
 _TURN_SECONDS = 0.0001
 # About what Python's objects for each take.
 _REQUEST_BYTES, _HEADER_BYTES = 3 << 10, 128
+# uvicorn takes long to decode a path. This is enough for three ids of four bytes a character.
+_PATH_ESCAPES = 3 * 4 * MAX_ID_LENGTH
 
+_LONG_PATH = Problem(414, f"The path is too long. An id has at most {MAX_ID_LENGTH} characters.")
 _LONG_ADDRESS = Problem(
     414, "The address is longer than 64 KiB. POST /rank and /recommend take filters in a body."
 )
 _LONG_HEAD = Problem(431, f"The request's headers are larger than 512 KiB, or more than {limits.HEADERS:,}.")
 _NOT_HTTP = Problem(400, "This is not valid HTTP. In an address, percent-encode spaces and all but ASCII.")
 _STALLED = Problem(408, f"The rest of the request did not arrive within {limits.STALL_SECONDS} seconds.")
+
+
+class _LongPath(Exception):
+    pass
 
 
 class _Flow(FlowControl):
@@ -95,8 +103,9 @@ class Protocol(HttpToolsProtocol):
         )
 
     def tick(self) -> None:
-        self.seconds_on_request = self.seconds_on_request + 1 if self._answered == self._last_answered else 0
         progress, unsent = self._progress(), self.transport.get_write_buffer_size()
+        is_behind = progress and self._answered == self._last_answered
+        self.seconds_on_request = self.seconds_on_request + 1 if is_behind else 0
         self._stalled_seconds = (
             self._stalled_seconds + 1 if progress and progress == self._last_progress else 0
         )
@@ -156,6 +165,8 @@ class Protocol(HttpToolsProtocol):
         self._proceed()
 
     def on_headers_complete(self) -> None:
+        if len(self.url) > _PATH_ESCAPES and self.url.partition(b"?")[0].count(b"%") > _PATH_ESCAPES:
+            raise _LongPath
         if not self.parser.should_upgrade():
             super().on_headers_complete()
             self._is_in_body, self._body_bytes = True, 0
@@ -234,8 +245,8 @@ class Protocol(HttpToolsProtocol):
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._decline_upgrade(data[upgrade.args[0] :])
-        except httptools.HttpParserError:
-            self._refuse(_NOT_HTTP)
+        except httptools.HttpParserError as error:
+            self._refuse(_LONG_PATH if isinstance(error.__context__, _LongPath) else _NOT_HTTP)
         else:
             if self._head_bytes > limits.HEAD_BYTES or len(self.headers) > limits.HEADERS:
                 self._refuse(_LONG_HEAD)

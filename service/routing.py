@@ -5,7 +5,7 @@ re-encoding) costs several times what a prediction does. It also decodes `%2F` b
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Any
 
 import orjson
@@ -133,12 +133,21 @@ class Api(FastAPI):
     """
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(redirect_slashes=False, **options)
+        super().__init__(redirect_slashes=False, openapi_url=None, **options)
         # By method, first segment and number of segments: each route, and its other fixed segments.
         self._table: dict[tuple[str, bytes, int], list[tuple[Route, list[tuple[int, bytes]]]]] = {}
         self.lanes = {right: Lane() for right in (None, *Right)}
         self.router.default = self._refuse
         self.exception_handler(HTTPException)(_as_problem)
+        # FastAPI's own route encodes the document anew for each request, and it needs no key.
+        encode = cache(lambda: orjson.dumps(self.openapi()))
+        router = Router(include_in_schema=False)
+
+        @router.get("/openapi.json", **needs(None))
+        async def describe() -> Response:
+            return Response(encode(), media_type="application/json")
+
+        self.add(router)
 
     def add(self, router: Router) -> None:
         for route in router.routes:

@@ -104,6 +104,16 @@ def test_an_idle_connection_does_not_keep_its_last_answer(service, connect):
     assert growth.mebibytes < 30
 
 
+def test_large_answers_that_nobody_reads_are_dropped(service, connect):
+    pairs = json.dumps({"pairs": 4_000 * [{"user": 256 * "u", "item": 256 * "i"}]}).encode()
+    wires = [connect() for _ in range(24)]
+    for wire in wires:
+        wire.sendall(request("POST /predict", service.installation.key, pairs))
+    # These are 55 MiB. The deadline for reading would in the end close them all.
+    wait_for(lambda: sum(wire.is_open() for wire in wires) <= 15, 60)
+    assert any(wire.is_open() for wire in wires)
+
+
 def test_long_queries_are_not_kept(service):
     with memory_growth(service.server) as growth:
         for number in range(64):
@@ -127,6 +137,7 @@ FAULTY_BODIES = {
     "empty rows": ("POST /items/delete", lambda: b"[%s{}]" % (1_000_000 * b"{},")),
     "tiny values": ("POST /rank", lambda: b'{"items":[%s0]}' % (7_000_000 * b"0,")),
     "tiny attributes": ("PUT /items/dune", lambda: b'{"attributes":{"a":[%s0]}}' % (7_000_000 * b"0,")),
+    "a long name": ("POST /ratings", lambda: b'{"%s":0}' % (15_000_000 * b"x")),
     "nesting": ("POST /predict", lambda: b'{"pairs":[%s0]}' % (20_000 * (100 * b"[" + 100 * b"]" + b","))),
 }
 

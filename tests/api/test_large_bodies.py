@@ -84,6 +84,8 @@ def test_a_body_at_every_limit_is_accepted():
         "categories": items.MAX_CATEGORIES * ["a"],
         "attributes": dict.fromkeys(range(items.MAX_ATTRIBUTES), (items.MAX_ATTRIBUTE_LENGTH + 1) * [""]),
     }
+    escaped = {"attributes": dict.fromkeys(range(items.MAX_ATTRIBUTES), items.MAX_ATTRIBUTE_LENGTH * "🎬")}
+    assert len(asyncio.run(parse(ITEMS, json.dumps([entry | escaped]).encode()))) == 1
     assert len(asyncio.run(parse(Visitor, json.dumps(visitor).encode())).items) == limits.VISITOR_ITEMS
     assert len(asyncio.run(parse(ITEMS, json.dumps([{"item": "b"}, entry]).encode()))) == 2
 

@@ -17,7 +17,7 @@ from service.site import create_api
 from tests.ops.conftest import SHOP
 from tests.support.servers import wait_for
 
-OPEN = {"GET /", "GET /docs", "GET /health/live", "GET /health/ready"}
+OPEN = {"GET /", "GET /docs", "GET /openapi.json", "GET /health/live", "GET /health/ready"}
 PUBLIC = {"GET /popular", "GET /latest", "GET /similar/{item}", "POST /recommend"}
 READING_POSTS = {"POST /predict", "POST /rank"}
 
@@ -35,7 +35,7 @@ def right_for(operation):
 
 def test_every_route_needs_its_right(site):
     routes = create_api(Settings()).routes
-    assert {route.path for route in routes if not isinstance(route, Route)} == {"/openapi.json", "/static"}
+    assert {route.path for route in routes if not isinstance(route, Route)} == {"/static"}
     operations = [f"{verb} {one.path}" for one in routes if isinstance(one, Route) for verb in one.methods]
     assert set(operations) > OPEN | PUBLIC | READING_POSTS
     held = {right: keys.create(site.store, f"walk-{right.name}", right) for right in Right}
@@ -125,12 +125,13 @@ def test_the_saved_key_lasts_and_an_empty_file_is_no_key(tmp_path):
     ("head", "status"),
     [
         (b"GET /popular?exclude=" + 70_000 * b"x" + b" HTTP/1.1\r\n\r\n", 414),
+        (b"GET /similar/" + 20_000 * b"%41" + b" HTTP/1.1\r\n\r\n", 414),
         ((b"GET /popular HTTP/1.1\r\nCookie: " + (1 << 20) * b"x")[: (512 << 10) + 1], 431),
         (b"GET /popular HTTP/1.1\r\n" + 1_001 * b"a:b\r\n" + b"c:d", 431),
         (b"CONNECT / HTTP/1.1\r\n\r\n", 400),
         ("GET /similar/é HTTP/1.1\r\n\r\n".encode(), 400),
     ],
-    ids=["address", "headers", "many headers", "tunnel", "not encoded"],
+    ids=["address", "path", "headers", "many headers", "tunnel", "not encoded"],
 )
 def test_a_head_that_is_too_long_or_not_http_gets_a_problem(site, head, status):
     with socket.create_connection(("127.0.0.1", site.server.port), timeout=60) as connection:
