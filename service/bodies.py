@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope
 
 from service import limits
 from service.lanes import Claim, Steps
-from service.pieces import PIECE_BYTES, Size, TooLarge, cuts
+from service.pieces import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
 from service.problems import Problem
 
 _ARRAY = re.compile(rb"[ \t\r\n]*+\[")
@@ -91,8 +91,17 @@ class _Form:
         is_batch = self._closing and bool(_ARRAY.match(body)) == (self._field is None)
         rows: list[Any] = []
         start = 0
+        # Measuring takes half as long as parsing, and a short piece that parses was cut in the right place.
+        while is_batch and (cut := guess_cut(body, start)):
+            try:
+                parsed = self._validate(self._piece(body, start, cut[0], self._closing), strict=True)
+            except ValidationError:
+                break
+            rows += self._rows_of(parsed, len(rows))
+            start = cut[1]
+            yield
         try:
-            for cut in cuts(body, len(self._closing) if is_batch else None, self._most):
+            for cut in cuts(body, start, len(self._closing) if is_batch else 0, self._most):
                 if cut:
                     rows += self._rows_of(self._parse_piece(body, start, cut[0], len(rows)), len(rows))
                     start = cut[1]

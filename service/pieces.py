@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from penchant.ids import MAX_ID_LENGTH
 from penchant.items import MAX_ATTRIBUTE_LENGTH
@@ -12,7 +12,12 @@ PIECE_BYTES = 8 << 10
 
 # One character can be written as two escapes of six bytes.
 _ESCAPE_BYTES = 12
+# After the last gap between rows, the next row may close an object of its own, itself or the whole.
+_LAST_BRACES = 3
 _BETWEEN_ROWS = re.compile(rb"[ \t\r\n]*+,[ \t\r\n]*+(?=\{)")
+
+# Where a row ends, and where the next begins.
+Cut: TypeAlias = tuple[int, int]
 
 
 class Size(NamedTuple):
@@ -58,18 +63,28 @@ class TooLarge(Exception):
         self.end = end
 
 
-def cuts(text: bytes | bytearray, depth_of_rows: int | None, most: Size) -> Iterator[tuple[int, int] | None]:
-    """For each PIECE_BYTES of `text`, yield where its last row ends and the next begins, or else None.
+def guess_cut(text: bytearray, start: int) -> Cut | None:
+    """Return what looks like the last gap between rows within PIECE_BYTES. It may lie in a string."""
+    end = start + PIECE_BYTES
+    for _ in range(_LAST_BRACES):
+        if (end := text.rfind(b"}", start, end)) < 0:
+            break
+        if gap := _BETWEEN_ROWS.match(text, end + 1):
+            return gap.span()
+    return None
 
-    Rows are the objects that lie within `depth_of_rows` brackets. TooLarge is raised as soon as one of them,
-    or a text without rows, exceeds `most`.
+
+def cuts(text: bytearray, first: int, depth_of_rows: int, most: Size) -> Iterator[Cut | None]:
+    """For each PIECE_BYTES from `first` (0, or where a row begins), yield its last cut, if it has one.
+
+    Rows are the objects that lie within `depth_of_rows` brackets; with 0 there are none. TooLarge is raised
+    as soon as one of them, or a text without rows, exceeds `most`.
     """
-    depth, uncut, resumes_at = 0, Size(), 0
-    for start, bare in _without_strings(text):
+    depth, uncut, resumes_at = depth_of_rows if first else 0, Size(), first
+    for start, bare in _without_strings(text, first):
         depth += _depth_change(bare)
         cut, end = None, len(bare)
-        # The last row here may be unfinished, hold one object of its own, or be the last of all.
-        for _ in range(3 if depth_of_rows else 0):
+        for _ in range(_LAST_BRACES if depth_of_rows else 0):
             if (end := bare.rfind(b"}", 0, end)) < 0:
                 break
             is_row = depth - _depth_change(bare[end + 1 :]) == depth_of_rows
@@ -82,10 +97,10 @@ def cuts(text: bytes | bytearray, depth_of_rows: int | None, most: Size) -> Iter
         yield cut
 
 
-def _without_strings(text: bytes | bytearray) -> Iterator[tuple[int, bytes]]:
+def _without_strings(text: bytearray, first: int) -> Iterator[tuple[int, bytes]]:
     """Yield each PIECE_BYTES and where they start, with zeros for all that stands in quotes."""
     is_in_string = is_escaped = False
-    for start in range(0, len(text), PIECE_BYTES):
+    for start in range(first, len(text), PIECE_BYTES):
         some = bytes(text[start : start + PIECE_BYTES])
         some = (b"_" + some[1:] if is_escaped else some).replace(b"\\\\", b"__").replace(b'\\"', b"__")
         parts = some.split(b'"')
