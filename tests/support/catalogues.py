@@ -14,7 +14,7 @@ def item(key, **fields):
 
 
 def update(catalogue, size, items):
-    catalogue.update(size, ItemColumns.of([(*to_row(one), None, None) for one in items]))
+    catalogue.update(size, ItemColumns.of([(*to_row(one), None) for one in items]))
 
 
 def where(*conditions):
