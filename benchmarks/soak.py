@@ -25,9 +25,8 @@ from tests.support.servers import Installation, wait_for
 USERS, ITEMS, RATINGS = 2_000, 1_000, 50_000
 CLIENTS = 4
 SAMPLES = 60
-# Each figure rises during a training and falls after it. So the last third's median is held against the
-# peak before it, which it may exceed by this share.
-TOLERANCE = 0.03
+# The first third fills the caches and the kept snapshots. The last may exceed the second by this share.
+TOLERANCES = {"Memory (MiB)": 0.01, "File handles": 0.1, "Disk (MiB)": 0.1}
 
 
 def requests(chance, pairs):
@@ -47,13 +46,21 @@ def requests(chance, pairs):
         ("GET", f"/popular?category=shelf-{other % 10}", None),
         ("GET", "/metrics", None),
         ("POST", "/recommend", {"ratings": [rating]}),
-        (
-            "PATCH",
-            f"/items/{item}",
-            {"title": f"Title {chance.random()}", "categories": [f"shelf-{item % 10}"]},
-        ),
+        ("GET", f"/latest?where=price<{chance.random()}", None),
+        ("GET", f"/items?q={other}", None),
+        ("PATCH", f"/items/{item}", entry(chance, item)),
     ]
+    if chance.random() < 0.01:
+        edited = {item for _, item in chance.sample(pairs, chance.randint(1, ITEMS))}
+        visit.append(("PATCH", "/items", [{"item": item} | entry(chance, item) for item in edited]))
     return [*visit, chance.choice(rarer)]
+
+
+def entry(chance, item):
+    """Always new words, categories and values, and always as many."""
+    label = f"{chance.getrandbits(40):010x}"
+    attributes = {"price": chance.random(), "label": label}
+    return {"title": f"Title {label}", "categories": [f"shelf-{item % 10}", label], "attributes": attributes}
 
 
 def drive(server, key, pairs, seed, done):
@@ -112,7 +119,7 @@ def main():
         values, third = [sample[name] for sample in samples], SAMPLES // 3
         medians = [statistics.median(values[start : start + third]) for start in range(0, SAMPLES, third)]
         print_row(name, *(f"{median:.1f}" for median in medians))
-        if medians[2] > (1 + TOLERANCE) * max(values[:-third]):
+        if medians[2] > (1 + TOLERANCES[name]) * medians[1]:
             faults.append(f"{name} grew")
     if faults:
         raise SystemExit(f"Not steady: {', '.join(faults)}.")

@@ -55,7 +55,6 @@ class Catalogue:
         self._masks: OrderedDict[Filter, Job[Mask]] = OrderedDict()
         self._making = asyncio.Semaphore(_MASKS)
         self._prepared: tuple[Filter, Mask] | None = None
-        self._newest_first: Keys | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -70,8 +69,6 @@ class Catalogue:
         self._group_names[keys] = items.groups
         self.groups[keys] = [-1 if name is None else hash(name) & _SIGNLESS for name in items.groups]
         self._combine(keys, self._combinations.places_of(items.categories))
-        if (self.added_at[keys] != items.added_at).any():
-            self._newest_first = None
         _write(self._categories, keys, items.categories, self.by_category)
         _write(self.titles, keys, items.titles, self.by_word)
         _write(self.added_at, keys, items.added_at, self.by_time)
@@ -91,11 +88,6 @@ class Catalogue:
 
     def categories(self, key: int) -> tuple[str, ...]:
         return self.combinations[self.combination_of.item(key)]
-
-    def newest_first(self) -> Keys:
-        if self._newest_first is None or len(self._newest_first) < len(self):
-            self._newest_first = np.argsort(self.added_at, kind="stable")[::-1].astype(np.int32)
-        return self._newest_first
 
     async def prepare(self, wanted: Filter) -> None:
         """Do the work of `allowed` without holding up other requests. Call that at once afterwards."""

@@ -152,13 +152,6 @@ class WordIndex(TokenIndex):
         await self.build()
         return await self._turns.finish(Job(self._search(*reversed(words))))
 
-    def search_at_once(self, text: str) -> Keys:
-        if not (words := words_in(text)):
-            return NO_KEYS
-        job = Job(self._search(*reversed(words)))
-        job.advance(float("inf"))
-        return job.result
-
     def _search(self, unfinished: str, *words: str) -> Steps[Keys]:
         found = np.zeros(self._covered, np.bool_)
         # One letter completes only to itself.

@@ -1,4 +1,4 @@
-"""Finding items by the words of their titles, and by their likeness to another item."""
+"""Finding items by their likeness to another item."""
 
 import math
 
@@ -48,8 +48,3 @@ class Likeness:
         for holders, weight in zip(self._terms, self._weights, strict=True):
             scores += (holders.take(holders.searchsorted(candidates), mode="clip") == candidates) * weight
         return candidates, scores / (sum(self._weights) or 1)
-
-
-def titled(catalogue: Catalogue, text: str) -> Keys:
-    """Return the items whose titles have every word of the text. Its last word may be unfinished."""
-    return catalogue.by_word.search_at_once(text)
