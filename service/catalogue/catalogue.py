@@ -32,7 +32,7 @@ class Catalogue:
         self.keys: dict[str, int] = {}
         # The keyed hashes of deleted items' ids.
         self.deleted: set[str] = set()
-        # These go by key. A deleted item has no id, and is no more visible than a hidden one.
+        # These go by key. A deleted or dormant item has no id, and is no more visible than a hidden one.
         self.ids, self.titles = np.empty(0, object), np.empty(0, object)
         self._group_names = np.empty(0, object)
         # As JSON, which takes a fraction of a dictionary's or a list's memory.

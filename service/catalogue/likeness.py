@@ -7,6 +7,7 @@ import numpy as np
 from penchant.arrays import NO_KEYS, Keys, Mask
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.entries import words_in
+from service.catalogue.index import TokenIndex
 
 # An item's rarest terms give about this many candidates, and its commoner ones only add to their scores.
 _CANDIDATES = 1_000
@@ -20,12 +21,11 @@ class Likeness:
         self, catalogue: Catalogue, item: int, size: int | None = None, ties: Keys = NO_KEYS
     ) -> None:
         """Rarity is among `size` items, by default all. Of a term's many holders, the lowest `ties` count."""
-        terms = [(catalogue.by_word, word) for word in dict.fromkeys(words_in(catalogue.titles[item]))]
-        shared = [
-            (index, term)
-            for index, term in (*terms, *((catalogue.by_category, one) for one in catalogue.categories(item)))
-            if index.count(term) > 1
+        terms: list[tuple[TokenIndex, str]] = [
+            *((catalogue.by_word, word) for word in dict.fromkeys(words_in(catalogue.titles[item]))),
+            *((catalogue.by_category, category) for category in catalogue.categories(item)),
         ]
+        shared = [(index, term) for index, term in terms if index.count(term) > 1]
         shared.sort(key=lambda pair: pair[0].count(pair[1]))
         self._terms = [index.holders(term) for index, term in shared[:_TERMS]]
         self._weights = [math.log(1 + (size or len(catalogue)) / len(holders)) for holders in self._terms]

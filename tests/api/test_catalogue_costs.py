@@ -147,3 +147,19 @@ def test_a_catalogue_that_is_replaced_goes_without_the_collector():
         assert survivor() is None
     finally:
         gc.enable()
+
+
+def test_callers_share_one_sort_which_new_items_and_titles_do_not_outdate(monkeypatch):
+    catalogue, sorts, argsort = Catalogue(), [], np.argsort
+    monkeypatch.setattr(np, "argsort", lambda *call, **how: sorts.append(call) or argsort(*call, **how))
+    update(catalogue, 3, [item(key, added_at=time) for key, time in enumerate([2, 3, 1])])
+
+    async def ask_around_an_edit():
+        early = asyncio.create_task(catalogue.by_time.newest_first())
+        await asyncio.sleep(0)
+        update(catalogue, 4, [item(0, added_at=2, title="Dune"), item(3, added_at=3)])
+        late = await asyncio.gather(*(catalogue.by_time.newest_first() for _ in range(3)))
+        return [order.tolist() for order in (await early, *late)]
+
+    assert asyncio.run(ask_around_an_edit()) == [[1, 0, 2], *3 * [[3, 1, 0, 2]]]
+    assert len(sorts) == 1
