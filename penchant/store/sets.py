@@ -27,7 +27,10 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 # Stock SQLite takes 32,766 parameters, and psycopg parses short statements only once.
-_ROWS_A_STATEMENT = 500
+_ROWS_A_STATEMENT = 512
+# Each connection keeps over a hundred prepared statements, at half a KiB a row. So above this many rows,
+# statements come in a few lengths only.
+_FEW_ROWS = 32
 
 
 class _JsonList(TypeDecorator[Iterable[object]]):
@@ -118,19 +121,26 @@ def upsert(
 
     `constants` are further columns, with one number for all the rows.
     """
-    key = table.primary_key.columns.keys()
-    marks = ["?" if connection.dialect.name == "sqlite" else "%s"] * len(columns)
-    # Written out, they make a new statement to prepare, which pays only for many rows.
-    if len(rows) > _ROWS_A_STATEMENT:
-        marks += [f"{number:d}" for number in constants.values()]
-    elif constants:
-        marks, rows = marks + marks[:1] * len(constants), [(*row, *constants.values()) for row in rows]
+    key, numbers = table.primary_key.columns.keys(), tuple(constants.values())
+    if connection.dialect.name == "sqlite":
+        # Without a WHERE, SQLite takes the ON that follows for a join's.
+        marks, source = ["?"] * len(columns), f"SELECT *{',?' * len(numbers)} FROM (VALUES {{}}) WHERE true"
+    else:
+        marks, source = ["%s"] * len(columns), "VALUES {}"
+        # Written out, they make a new statement to prepare, which pays only for many rows.
+        if len(rows) > _ROWS_A_STATEMENT:
+            marks += [f"{number:d}" for number in numbers]
+        elif numbers:
+            marks, rows = marks + ["%s"] * len(numbers), [(*row, *numbers) for row in rows]
+        numbers = ()
     one_row, columns = f"({','.join(marks)})", [*columns, *constants]
     replaced = ",".join(f"{name}=excluded.{name}" for name in columns if name not in key)
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        part = rows[start : start + _ROWS_A_STATEMENT]
+    start = 0
+    while left := len(rows) - start:
+        size = left if left <= _FEW_ROWS else min(1 << (left.bit_length() - 1), _ROWS_A_STATEMENT)
         connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({','.join(columns)}) VALUES {','.join([one_row] * len(part))}"
+            f"INSERT INTO {table.name} ({','.join(columns)}) {source.format(','.join([one_row] * size))}"
             f" ON CONFLICT ({','.join(key)}) DO UPDATE SET {replaced}",
-            tuple(chain.from_iterable(part)),
+            (*numbers, *chain.from_iterable(rows[start : start + size])),
         )
+        start += size
