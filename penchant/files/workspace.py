@@ -61,7 +61,11 @@ def _lines_of(rows: Sequence[Sequence[Any]], names: Iterable[str]) -> list[bytes
 
 @contextmanager
 def open_workspace() -> Iterator[Workspace]:
-    with TemporaryDirectory(prefix="penchant-") as folder:
+    try:
+        scratch = TemporaryDirectory(prefix="penchant-")
+    except OSError:
+        raise PenchantError("There is no folder for temporary files. Set TMPDIR to one.") from None
+    with scratch as folder:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY,
