@@ -89,6 +89,8 @@ def test_without_its_database_a_server_refuses_writes_and_creates_none(installat
         installation.settings["database_url"] = postgres.url("short_lived")
     server = installation.serve("--no-trainer")
     server.ok("POST", "/ratings", RATING)
+    if loss == "penchant.db":
+        installation.run("backup", "backup.db")
     if loss == "database":
         postgres.execute("DROP DATABASE short_lived WITH (FORCE)")
     elif loss == "folder":
@@ -107,10 +109,12 @@ def test_without_its_database_a_server_refuses_writes_and_creates_none(installat
         assert server.http.post("/ratings", json=RATING).status_code == 503
     if loss == "folder":
         (installation.folder / "moved").rename(installation.data_dir)
+    elif loss == "penchant.db":
+        installation.run("restore", "backup.db")
     else:
         installation.run("migrate")
     wait_for(server.is_ready, 20)
-    assert len(server.ok("GET", "/users/bob/ratings")["ratings"]) == (loss == "folder")
+    assert len(server.ok("GET", "/users/bob/ratings")["ratings"]) == (loss in ("folder", "penchant.db"))
     server.ok("POST", "/ratings", RATING)
     if loss == "database":
         postgres.execute("DROP DATABASE short_lived WITH (FORCE)")

@@ -1,5 +1,6 @@
 """PostgreSQL as people run it: tuned for speed, with idle limits, standbys, poolers and narrow roles."""
 
+import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,8 +10,9 @@ import pytest
 from penchant.errors import PenchantError
 from penchant.files.formats.query import Query
 from penchant.files.importing import Import
+from penchant.items import Edit
 from penchant.settings import Settings
-from penchant.store import feed
+from penchant.store import catalogue, feed
 from penchant.store.bulk.merging import Policy
 from penchant.store.events import Counts, Rating
 from penchant.store.opening import open_store
@@ -112,6 +114,19 @@ def test_the_service_runs_through_a_pooler(postgres, url, tmp_path):
                 assert service.api.predict("ann", "sf-1")["source"] == "personal"
             assert list(importing) == [{"added": 1}] * 2
         assert service.api.ratings_of("u1") == {"sf-0": 4}
+
+
+def test_two_first_imports_may_run_side_by_side(url, tmp_path, monkeypatch):
+    def change_together(*arguments):
+        both_have_judged.wait(60)
+        return change(*arguments)
+
+    with open_store(Settings(database_url=url)) as store, ThreadPoolExecutor(2) as pool:
+        catalogue.edit(store, [Edit("dune", {})])
+        both_have_judged, change = threading.Barrier(2), store.change
+        monkeypatch.setattr(store, "change", change_together)
+        loads = pool.map(lambda user: load(store, tmp_path, f"{user},dune,4\n", Policy()), ["ann", "bob"])
+        assert list(loads) == [{"added": 1}] * 2
 
 
 def test_a_narrow_role_imports_or_is_told_what_it_lacks(postgres, url, tmp_path):

@@ -265,15 +265,10 @@ def _indexes_rebuilt(change: Change, table: Table, rows: int) -> Iterator[None]:
     """Building an index is eight times as fast as adding to one.
 
     PostgreSQL blocks the table's readers meanwhile, so there it is only for a first import, before
-    which no prediction or list reads the table, and only for the table's owner.
+    which no prediction or list reads the table.
     """
     stored, is_sqlite = change.state.event_count, change.connection.dialect.name == "sqlite"
-    is_owner = f"SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = '{table.name}'::regclass"
-    is_quicker = (
-        8 * rows > stored
-        if is_sqlite
-        else not stored and change.connection.exec_driver_sql(is_owner).scalar()
-    )
+    is_quicker = 8 * rows > stored if is_sqlite else not stored and _may_lock(change.connection, table)
     indexes = table.indexes if is_quicker else set()
     for index in indexes:
         index.drop(change.connection)
@@ -283,3 +278,11 @@ def _indexes_rebuilt(change: Change, table: Table, rows: int) -> Iterator[None]:
         change.connection.exec_driver_sql("PRAGMA cache_size = -4000")
     for index in indexes:
         index.create(change.connection)
+
+
+def _may_lock(connection: Connection, table: Table) -> bool:
+    """Only the owner may drop an index, and it would wait for an import that waits for this one."""
+    query = f"""SELECT pg_has_role(relowner, 'USAGE')
+        AND NOT EXISTS (SELECT FROM pg_locks WHERE relation = c.oid AND pid <> pg_backend_pid())
+        FROM pg_class c WHERE c.oid = '{table.name}'::regclass"""
+    return bool(connection.exec_driver_sql(query).scalar())
