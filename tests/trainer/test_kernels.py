@@ -153,7 +153,7 @@ def test_the_drawn_rows_errors_are_weighted(random, size):
     ratings, rows = problems.ratings, drawn_rows(random, problems)
     squares = (ratings.values[:size] - rows @ problems.others.T) ** 2
     np.testing.assert_allclose(
-        problems.errors, squares @ (ratings.weights[:size] * problems.trust), rtol=1e-3
+        problems.errors, squares @ (ratings.weights[:size] * problems.trust), rtol=1e-4
     )
 
 
