@@ -1,9 +1,11 @@
 """Where members and trials run: on local threads, or on a Dask cluster."""
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -11,6 +13,11 @@ from threadpoolctl import threadpool_limits
 from penchant.errors import PenchantError
 
 Shared = TypeVar("Shared")
+
+_WORKER_WAIT_SECONDS = 60
+_ATTEMPTS = 4
+# Tasks wait here, where they can be cancelled. This many are let through even if few workers have joined yet.
+_LEAST_TASKS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,21 +54,54 @@ def _cluster(scheduler: str) -> Iterator[Workers]:
         raise PenchantError("Training on Dask needs the `dask` extra: pip install '.[dask]'.") from None
     try:
         client = Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
-        client.wait_for_workers(1, timeout=60)
+        client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
     except OSError as error:
         raise PenchantError(f"The Dask scheduler at {scheduler} has no workers to offer: {error}") from None
-    with client:
-        executor = client.get_executor(pure=False)  # type: ignore[no-untyped-call]
-
-        def share(value: object) -> object:
-            return client.scatter([value], broadcast=True, hash=False)[0]  # type: ignore[no-untyped-call]
-
+    with client, _pool(max(sum(client.nthreads().values()), _LEAST_TASKS)) as waiting:  # type: ignore[no-untyped-call]
         try:
-            yield Workers(lambda *call: executor.submit(_on_one_thread, *call), share)
+            yield Workers(partial(waiting.submit, _run_on, client), _Scattered)
         except (CancelledError, KilledWorker, OSError) as error:
             raise PenchantError(
                 f"The Dask cluster at {scheduler} lost its scheduler or its workers midway."
             ) from error
+
+
+@dataclass(slots=True)
+class _Scattered:
+    """A value for the workers. Dask thins out its copies and cannot compute it again, so it is kept here."""
+
+    value: object
+    future: object = None
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def send(self, client: Any, lost: object) -> object:
+        """Return the workers' copy, and make one if there is none yet or it is still the `lost` one."""
+        with self.lock:
+            if self.future is None or self.future is lost:
+                [self.future] = client.scatter(
+                    [self.value], broadcast=True, hash=False, timeout=_WORKER_WAIT_SECONDS
+                )
+            return self.future
+
+
+def _run_on(client: Any, *call: object) -> object:
+    """Run a task on the cluster, and again if its inputs were lost with a worker."""
+    sent: list[object] = [None] * len(call)
+
+    def attempt() -> object:
+        sent[:] = (
+            one.send(client, lost) if isinstance(one, _Scattered) else one
+            for one, lost in zip(call, sent, strict=True)
+        )
+        return client.submit(_on_one_thread, *sent, pure=False).result()
+
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return attempt()
+        except (CancelledError, OSError) as error:
+            if client.status != "running" or isinstance(error, TimeoutError):
+                raise
+    return attempt()
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: object) -> object:

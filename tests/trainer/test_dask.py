@@ -1,14 +1,16 @@
 """Training on a real cluster of processes."""
 
+import operator
 import os
 import signal
 
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 from penchant.errors import PenchantError
 from penchant.synthetic import generate
 from tests.support.models import same_model
+from tests.support.servers import wait_for
 from trainer.recipe import Choice, Request
 from trainer.training import train
 from trainer.workers import open_workers
@@ -37,16 +39,41 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(fatal_stage):
     assert same_model(remote.model, local.model)
 
 
-def test_losing_every_worker_is_a_clear_failure():
-    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        victims = [cluster.workers[0].pid]
+def test_a_shared_value_outlives_the_worker_with_its_last_copy():
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        open_workers(1, cluster.scheduler_address) as workers,
+    ):
 
-        def kill_it(stage, done, total):
-            if victims:
-                os.kill(victims.pop(), signal.SIGKILL)
+        def last_holder():
+            # In a pause, the active memory manager does this by itself.
+            client.amm.run_once()
+            holders = [holder for key, some in client.who_has().items() if "list" in key for holder in some]
+            return len(holders) == 1 and holders[0]
+
+        shared = workers.share([3, 4])
+        assert workers.submit(sum, shared).result() == 7
+        holder = wait_for(last_holder)
+        os.kill(
+            next(one.pid for one in cluster.workers.values() if one.worker_address == holder), signal.SIGKILL
+        )
+        running = [workers.submit(operator.getitem, shared, index) for index in (0, 1)]
+        assert [one.result() for one in running] == [3, 4]
+
+
+def test_losing_every_worker_is_a_clear_failure(monkeypatch):
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        victims = [cluster.workers[0]]
+
+        def end_it(stage, done, total):
+            if victims and done:
+                monkeypatch.setattr("trainer.workers._WORKER_WAIT_SECONDS", 0.2)
+                # The nanny would start a killed worker again.
+                cluster.sync(victims.pop().close)
 
         with (
             pytest.raises(PenchantError, match="lost its"),
             open_workers(1, cluster.scheduler_address) as workers,
         ):
-            train(DATA, REQUEST, None, workers, kill_it)
+            train(DATA, REQUEST, None, workers, end_it)
