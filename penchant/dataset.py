@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
+from penchant import rating_range
 from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask, Times
 from penchant.scale import Scale
 
@@ -35,10 +38,22 @@ class Dataset:
 
     @property
     def least_like(self) -> float:
-        """A like is a rating in the top quarter of the range that people use, whatever the scale allows."""
-        return Scale(float(self.values.min()), float(self.values.max())).at(0.75)
+        return rating_range.least_like(self.users, self.values)
 
-    def take(self, chosen: Mask) -> Self:
+    @property
+    def used_scale(self) -> Scale:
+        return rating_range.used_scale(self.users, self.values, self.scale)
+
+    def find(self, users: Keys, items: Keys) -> np.ndarray:
+        """Return the index of each pair's rating, or -1."""
+        if not len(self):
+            return np.full(len(users), -1)
+        rated = self.users.astype(np.int64) * self.item_count + self.items
+        wanted = users.astype(np.int64) * self.item_count + items
+        at = np.searchsorted(rated, wanted).clip(max=len(rated) - 1)
+        return np.where(rated[at] == wanted, at, -1)
+
+    def take(self, chosen: Mask | np.ndarray) -> Self:
         """Keep the chosen ratings, and everything else as it is."""
         return replace(
             self,

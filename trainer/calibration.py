@@ -29,7 +29,7 @@ def calibrate(model: Model, held_out: Dataset, adjust: bool) -> Model:
         centre = middle + errors.sum() / weight + slope * (ensemble.centre - middle)
         ensemble = ensemble._replace(centre=float(centre), spread=float(slope * ensemble.spread))
     predicted = replace(model, ensemble=ensemble).predict_many(held_out.users, held_out.items)[:, 0]
-    squares = np.square(values - predicted) + (1e-3 * model.scale.span) ** 2
+    squares = np.square(values - predicted) + (4e-3 * model.prior.spread) ** 2
     terms = _terms(model.users, held_out.users, ensemble.items, held_out.items)
     coefficients = _fit_variance(terms, squares)
     reach = np.quantile(np.sqrt(squares / (terms @ coefficients)), COVERAGE)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from penchant.arrays import Keys
 from penchant.dataset import Dataset
 from penchant.model.model import Model
 from trainer.baselines import baseline_predictions, bestseller_lists
@@ -19,6 +20,10 @@ class Evaluation:
     figures: Figures
     squared_errors: dict[str, np.ndarray]  # for each held-out rating
     gains: dict[str, np.ndarray]  # for each user whose list was judged
+    held_out: Dataset
+    predicted: np.ndarray  # by the model, as are the lists
+    listed_users: Keys
+    lists: np.ndarray
 
 
 def evaluate(model: Model, train: Dataset, held_out: Dataset, most_users: int) -> Evaluation:
@@ -35,4 +40,5 @@ def evaluate(model: Model, train: Dataset, held_out: Dataset, most_users: int) -
     for name, found in lists.items():
         figures[name] = figures.get(name, {}) | task.metrics(found)
     gains = {name: task.gains(found) for name, found in lists.items()}
-    return Evaluation(figures, {name: np.square(one) for name, one in errors.items()}, gains)
+    squares = {name: np.square(one) for name, one in errors.items()}
+    return Evaluation(figures, squares, gains, held_out, predicted["model"], task.users, lists["model"])

@@ -49,8 +49,19 @@ def fit_member(
     return ALGORITHMS[recipe.algorithm].fit_member(samples, recipe, index, random)  # type: ignore[no-any-return]
 
 
-def assemble(data: Dataset, sample: Sample, members: Sequence[Member], links: Links, recipe: Recipe) -> Model:
-    """Lay the members out by key. The error model is a guess from the scale until it is calibrated."""
+def assemble(
+    data: Dataset,
+    sample: Sample,
+    members: Sequence[Member],
+    links: Links,
+    recipe: Recipe,
+    served: Dataset | None = None,
+) -> Model:
+    """Lay the members out by key. The error model is a guess from the scale until it is calibrated.
+
+    `served` gives the users' histories, if those hold more than was learned from.
+    """
+    served = served or data
 
     def stacked(name: str) -> np.ndarray:
         return np.stack([getattr(member, name) for member in members])
@@ -63,7 +74,7 @@ def assemble(data: Dataset, sample: Sample, members: Sequence[Member], links: Li
     factors = by_item("items", stacked("blank_item"))
     items = Side(factors, by_item("item_counts", 0), totals, by_item("item_trust", 1).mean(axis=1))
     noise = float(stacked("noise").mean())
-    guess = max(noise * sample.spread**2, (data.scale.span / 8) ** 2)
+    guess = max(noise * sample.spread**2, (sample.span / 8) ** 2)
     mix = ALGORITHMS[recipe.algorithm].shares(members)
     ensemble = Ensemble(items, mix, sample.centre, sample.spread, Calibration(guess, guess, guess, 0.0, 1.28))
     prior = Prior(
@@ -80,8 +91,8 @@ def assemble(data: Dataset, sample: Sample, members: Sequence[Member], links: Li
         noise,
         float(recipe.patience),
     )
-    shelves = shelve(data)
-    users = fold_in(ensemble, prior, shelves.rated.offsets, data.items, data.values)
+    shelves = shelve(served)
+    users = fold_in(ensemble, prior, shelves.rated.offsets, served.items, served.values)
     trained = users.totals[sample.user_keys] > 0
     for index, member in enumerate(members):
         users.counts[sample.user_keys, index] = member.user_counts

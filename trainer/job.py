@@ -5,14 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 from penchant import ids
 from penchant.errors import PenchantError, Unavailable
+from penchant.model.packing import assemble, flatten
 from penchant.phrases import counted
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
-from penchant.snapshots.format import Snapshot
+from penchant.snapshots.format import Missing, Snapshot
 from penchant.snapshots.history import prune
 from penchant.snapshots.serving import Serving, load_serving
 from penchant.store import trainings, versions
@@ -20,14 +20,18 @@ from penchant.store.database import Store
 from penchant.store.datasets import load_dataset
 from penchant.store.trainings import LeaseLost, Outcome
 from penchant.store.versions import Superseded, Version
+from trainer.gate import Answers
 from trainer.heartbeat import heartbeat
 from trainer.recipe import Choice
+from trainer.refusals import Refusals
 from trainer.training import Previous, Request, train
 from trainer.workers import open_workers
 
 log = logging.getLogger(__name__)
 
 ReportProgress = Callable[[str, int, int], None]
+
+_ANSWERS = "held_out"
 
 
 class NoRatings(PenchantError):
@@ -88,13 +92,19 @@ def _train_and_publish(
 ) -> Published:
     started = time.monotonic()
     report("Loading ratings", 0, 0)
-    serving = load_serving(store, archive)
+    try:
+        serving = load_serving(store, archive, makeshift=not holder)
+    except Missing:
+        # A command is how somebody moves the snapshots to another place.
+        if holder:
+            raise
+        serving = None
     data, state = load_dataset(store, fresh_after=serving.version.revision if serving else None)
     if not len(data):
         raise NoRatings("There are no ratings to train on. Add some with `penchant import` or POST /ratings.")
-    previous = _previous(store, serving) if serving and serving.model.scale == data.scale else None
+    previous = _previous(store, serving) if serving else None
     if state.active_version and not (previous or request.choice):
-        # The user's choice outlives a model that is damaged or on another scale.
+        # The user's choice outlives a model that is damaged.
         request = replace(
             request, choice=Choice(**versions.find(store, state.active_version).record["choice"])
         )
@@ -107,6 +117,8 @@ def _train_and_publish(
 
     report("Publishing", 0, 0)
     arrays, numbers = trained.model.pack()
+    if trained.answers:
+        arrays |= flatten({_ANSWERS: trained.answers})
     facts = {"epoch": state.epoch, "revision": state.revision, "record": trained.record, "model": numbers}
     stored = archive.save(state.epoch, Snapshot(arrays, facts))
     draft = Version(
@@ -129,10 +141,12 @@ def _train_and_publish(
 
 
 def _previous(store: Store, serving: Serving) -> Previous:
-    refused = list(
-        takewhile(lambda one: one.objection and one != serving.version, versions.list_versions(store))
-    )
-    return Previous(serving.model, serving.version.record, len(refused))
+    arrays, newest = serving.snapshot.arrays, versions.newest(store)
+    answers = assemble(Answers, arrays, _ANSWERS) if f"{_ANSWERS}.users" in arrays else None
+    refusals = None
+    if newest and newest.objection and newest.number != serving.version.number:
+        refusals = Refusals(**newest.record.get("refusals", {}))
+    return Previous(serving.model, serving.version.record, answers, refusals)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from penchant.arrays import Floats
 from penchant.dataset import Dataset
-from penchant.model.links import Links
+from penchant.model.links import MIN_SUPPORT, Links
 from penchant.model.search import UNMET
 from trainer.kernels.cooccurrence import head_gram, head_links, tail_links
 from trainer.matrix import group
@@ -24,8 +24,15 @@ def liked_from(data: Dataset) -> float:
     least = data.least_like
     liked = data.values >= least
     if liked.all():
-        return least - data.scale.span / 8
-    return float(data.values[liked].min() + data.values[~liked].max()) / 2
+        return least - data.used_scale.span / 8
+    return (_edge(data.values[liked]) - _edge(-data.values[~liked])) / 2
+
+
+def _edge(values: Floats) -> float:
+    """Return the lowest value, but for a handful."""
+    some = values[:: len(values) // 200_000 + 1]
+    strays = min(len(some) // 200, 20)
+    return float(np.partition(some, strays)[strays])
 
 
 def fit_links(data: Dataset, recipe: Recipe) -> Links:
@@ -37,6 +44,10 @@ def fit_links(data: Dataset, recipe: Recipe) -> Links:
     strengths = np.full(len(users), (1 + recipe.disliked) / 2, np.float32)
     strengths[: len(data)] = np.where(data.values > threshold, np.float32(1), np.float32(recipe.disliked))
     counts = np.bincount(items, minlength=data.item_count)
+    # Anybody may see the links of an item that enough people met, so they must not show a few raters' likes.
+    few_raters = (np.bincount(data.items, minlength=data.item_count) < MIN_SUPPORT) & (counts >= MIN_SUPPORT)
+    if few_raters.any():
+        strengths[few_raters[items]] = (1 + recipe.disliked) / 2
     order = np.argsort(-counts, kind="stable").astype(np.int32)
     places = np.argsort(order).astype(np.int32)
     counts = counts[order]

@@ -13,7 +13,8 @@ from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.history import prune
-from penchant.snapshots.serving import load_serving
+from penchant.snapshots.serving import verify_serving
+from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store import trainings, versions
 from penchant.store.database import PATIENT_SECONDS, Store
 from penchant.store.datasets import has_ratings
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.5
 _OUTAGE_SECONDS = 3.0
 _UPKEEP_SECONDS = 600.0
+_PLACE_SECONDS = 10.0
+_FAILURES_TO_YIELD = 2
 _NICENESS = 10
 
 
@@ -42,8 +45,12 @@ def run(settings: Settings) -> None:
     with suppress(KeyboardInterrupt), open_store(settings, timeout=PATIENT_SECONDS, create=False) as store:
         trainer = Trainer(store, settings)
         try:
-            with heartbeat(settings.lease_seconds / 3, trainer.renew_lease):
+            with (
+                heartbeat(settings.lease_seconds / 3, trainer.renew_lease),
+                heartbeat(LOOK_SECONDS, trainer.watch.look),
+            ):
                 with suppress(Unavailable):
+                    trainer.check_place()
                     trainer.renew_lease()
                     trainer.warm_up()
                 while True:
@@ -57,17 +64,46 @@ class Trainer:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.holder = uuid.uuid4().hex
         self._store, self._settings, self._archive = store, settings, Archive(settings)
+        self.watch = Watch(store, self._archive, is_trainer=True)
         self._has_lease: bool | None = None
-        self._finished = self._last_upkeep = -math.inf
+        self._finished = self._last_upkeep = self._place_checked = -math.inf
+        # Either may come from this trainer's own settings, so it leaves the lease to the others meanwhile.
+        self._misses_snapshot, self._aside_until = False, -math.inf
         self._last_seconds = 0.0
         self._failures = 0
 
     def warm_up(self) -> None:
         """Compile the kernels while there is time, so that the first rating need not wait for that."""
-        if not reason_to_train(read_status(self._store), self._settings, ids.now()):
+        if not self._reason(read_status(self._store)):
             warm_up(self._settings.threads)
 
+    def check_place(self) -> None:
+        """A trainer that does not find the active snapshot would publish where no worker looks."""
+        active, self._place_checked = read_status(self._store).active, time.monotonic()
+        missed = None
+        # An outage is left for a training to report.
+        with suppress(Unavailable):
+            if active and active.damage != versions.GONE and not self._archive.has(active.path):
+                missed = active
+        if missed and not self._misses_snapshot:
+            log.error(
+                "Version %d is missing from %s, or may not be read. This trainer stands aside while another "
+                "process finds it, or nothing can be written there. "
+                "Check PENCHANT_SNAPSHOT_URL and any AWS_* variables.",
+                missed.number,
+                self._archive.location,
+            )
+        is_news, self._misses_snapshot = bool(missed) != self._misses_snapshot, bool(missed)
+        if missed:
+            versions.report_missing(self._store, missed)
+        if is_news:
+            self.renew_lease()
+
     def renew_lease(self) -> None:
+        if self._misses_snapshot or time.monotonic() < self._aside_until:
+            self._has_lease = False
+            trainings.release_lease(self._store, self.holder)
+            return
         has_lease = trainings.hold_lease(self._store, self.holder, self._settings.lease_seconds)
         if has_lease != self._has_lease:
             log.info(
@@ -78,8 +114,12 @@ class Trainer:
     def step(self) -> float:
         """Do what is due, and return the seconds until the next look."""
         try:
+            pause = LOOK_SECONDS if self._misses_snapshot else _PLACE_SECONDS
+            if time.monotonic() >= self._place_checked + pause:
+                self.check_place()
             if self._has_lease:
                 self._train_if_due()
+            if self._has_lease:
                 self._keep_house()
         except LeaseLost as error:
             log.warning("%s Nothing was published.", error)
@@ -89,9 +129,12 @@ class Trainer:
             return _OUTAGE_SECONDS
         return _POLL_SECONDS
 
+    def _reason(self, status: Status) -> str | None:
+        return reason_to_train(status, versions.newest(self._store), self._settings, ids.now())
+
     def _train_if_due(self) -> None:
         status = read_status(self._store)
-        reason = reason_to_train(status, self._settings, ids.now())
+        reason = self._reason(status)
         rest = seconds_of_rest(status, self._last_seconds, self._failures)
         if reason is None or time.monotonic() < self._finished + rest:
             return
@@ -103,6 +146,9 @@ class Trainer:
                 prune(self._store, self._archive, self._settings, self.holder)
             return
 
+        self.check_place()
+        if self._misses_snapshot:
+            return
         log.info("Training, because %s.", reason)
         started = time.monotonic()
         try:
@@ -117,6 +163,10 @@ class Trainer:
             log.error("The training failed. %s", error, exc_info=not isinstance(error, PenchantError))
         self._finished = time.monotonic()
         self._last_seconds = self._finished - started
+        if self._failures >= _FAILURES_TO_YIELD:
+            # The others ask for the lease three times in its length.
+            self._aside_until = self._finished + self._settings.lease_seconds / 2
+            self.renew_lease()
 
     def _settings_for(self, status: Status) -> Settings:
         """While a model serves, leave it a processor. Even at the lowest priority, a thread on the same one
@@ -130,5 +180,5 @@ class Trainer:
         """Let snapshots expire although no training comes, and find damage before a worker does."""
         if time.monotonic() >= self._last_upkeep + _UPKEEP_SECONDS:
             self._last_upkeep = time.monotonic()
-            load_serving(self._store, self._archive)
+            verify_serving(self._store, self._archive)
             prune(self._store, self._archive, self._settings, self.holder)

@@ -10,8 +10,10 @@ from penchant.arrays import Keys
 from penchant.dataset import Dataset
 from penchant.model.model import Model
 from penchant.model.shelves import offsets_of
+from trainer.splits import lasting_part
 
 TOP = 10
+FEWEST_TO_COMPARE = 20
 _DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
 
 
@@ -55,10 +57,14 @@ class ListTask:
     def of(cls, train: Dataset, held_out: Dataset, most_users: int) -> Self:
         known = np.bincount(train.users, minlength=train.user_count) > 0
         liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
-        users = np.sort(np.random.default_rng(0).permutation(np.unique(liked.users))[:most_users])
+        users = np.unique(liked.users)
+        rated = np.bincount(train.items, minlength=train.item_count) > 0
+        return cls.for_users(users[lasting_part(users, -1, most_users)], liked, rated)
+
+    @classmethod
+    def for_users(cls, users: Keys, liked: Dataset, rated: np.ndarray) -> Self:
         liked = liked.take(np.isin(liked.users, users))
-        pairs = np.searchsorted(users, liked.users) * train.item_count + liked.items
-        return cls(users, pairs, np.bincount(train.items, minlength=train.item_count) > 0)
+        return cls(users, np.searchsorted(users, liked.users) * len(rated) + liked.items, rated)
 
     def lists(self, recommend: Callable[[int], Keys]) -> np.ndarray:
         """Return each user's list as a row, padded with -1."""
@@ -95,7 +101,7 @@ class ListTask:
 
 def clearly_above(first: np.ndarray, second: np.ndarray, share: float, deviations: float) -> bool:
     """Whether the mean of `first` exceeds that of the paired `second` by a share of it, and beyond chance."""
-    if len(first) < 20:
+    if len(first) < FEWEST_TO_COMPARE:
         return False
     gap = first - second
     return bool(gap.mean() > max(share * abs(second.mean()), deviations * gap.std() / np.sqrt(len(gap))))

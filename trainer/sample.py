@@ -23,20 +23,23 @@ class Sample:
     item_keys: Keys
     centre: float
     spread: float
+    span: float  # of the scale in use
 
     @classmethod
     def of(cls, data: Dataset, held_out: Mask, standardised: bool) -> Self:
-        """Standardise to mean 0 and deviation 1, or else map the scale to the papers' 1..5."""
-        spread = data.scale.span / 4
-        centre = data.scale.low - spread
+        """Standardise to mean 0 and deviation 1, or else map the scale in use to the papers' 1..5."""
+        scale = data.used_scale
+        spread = scale.span / 4
+        centre = scale.low - spread
         if standardised:
             known = data.values[~held_out]
             centre = float(known.mean(dtype=np.float64))
-            spread = max(float(known.std(dtype=np.float64)), data.scale.span / 20)
+            spread = max(float(known.std(dtype=np.float64)), scale.span / 20)
         users, user_keys = _number(data.users)
         items, item_keys = _number(data.items)
         values = (data.values - np.float32(centre)) / np.float32(spread)
-        return cls(users, items, values, np.ones(len(data), np.int32), user_keys, item_keys, centre, spread)
+        counts = np.ones(len(data), np.int32)
+        return cls(users, items, values, counts, user_keys, item_keys, centre, spread, scale.span)
 
     def __len__(self) -> int:
         return len(self.values)

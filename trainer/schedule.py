@@ -4,22 +4,25 @@ from itertools import takewhile
 
 from penchant.settings import Settings
 from penchant.store.status import Status
+from penchant.store.versions import Version
+from trainer.refusals import trickle
 
 _SHORTEST_REST = 1.0
 _LONGEST_BACKOFF = 600.0
 
 
-def reason_to_train(status: Status, settings: Settings, now: int) -> str | None:
-    """Return why a training is due, or None."""
+def reason_to_train(status: Status, newest: Version | None, settings: Settings, now: int) -> str | None:
+    """Return why a training is due, or None. The `newest` version may have been pruned."""
     if status.training_requested:
         return "a training was requested"
     if status.pinned or not status.events_since:
         return None
-    if status.active is None:
+    if status.active is None or newest is None:
         return "there is no model yet"
-    # The newest version may be one that the gate refused. The same data would only be refused again.
-    newest = status.versions[0]
     unseen = status.events_since - (newest.event_count - status.active.event_count)
+    # The same data would only be refused again.
+    if newest.objection and newest.number != status.active.number and unseen < trickle(newest.rating_count):
+        return None
     if unseen >= settings.retrain_share * newest.rating_count:
         return "enough has changed"
     if now - newest.created_at >= 1000 * settings.retrain_seconds:

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from penchant.arrays import Mask
+from penchant.arrays import Keys, Mask
 from penchant.dataset import Dataset
 from penchant.errors import PenchantError
 
@@ -15,6 +15,18 @@ def random_part(size: int, count: int, random: np.random.Generator) -> Mask:
     chosen = np.zeros(size, np.bool_)
     chosen[random.choice(size, count, replace=False, shuffle=False)] = True
     return chosen
+
+
+def lasting_part(users: Keys, items: Keys | int, count: int) -> Mask:
+    """Choose `count` pairs by their hashes, so that nearly the same ones are chosen as the data changes."""
+    if count >= len(users):
+        return np.ones(len(users), np.bool_)
+    hashes = np.zeros(len(users), np.uint32)
+    for part in (users, items, 1):
+        hashes += np.asarray(part, np.int32).view(np.uint32)
+        hashes *= np.uint32(0x9E3779B1)
+        hashes ^= hashes >> np.uint32(15)
+    return hashes < np.partition(hashes, count)[count]  # type: ignore[no-any-return]
 
 
 def parts_for_testing(data: Dataset, split: Split, share: float, folds: int, seed: int) -> list[Mask]:

@@ -11,7 +11,7 @@ from penchant.dataset import Dataset, Pairs
 from penchant.errors import PenchantError
 from penchant.model.links import Links
 from penchant.model.model import Model
-from trainer import gate
+from trainer import gate, influence
 from trainer.calibration import calibrate, calibrate_like
 from trainer.evaluation import Evaluation, evaluate
 from trainer.fitting import Problem, assemble, fit_member
@@ -19,7 +19,8 @@ from trainer.list_model import fit_links
 from trainer.member import Member
 from trainer.progress import Progress
 from trainer.recipe import Choice, Recipe, Request, Size, recipe_for
-from trainer.splits import random_part
+from trainer.refusals import MOST_REFUSALS, Refusals
+from trainer.splits import lasting_part, random_part
 from trainer.tuning import has_open_settings, tune
 from trainer.workers import Workers
 
@@ -35,11 +36,12 @@ _JUDGED_USERS = 1500
 
 @dataclass(frozen=True, slots=True)
 class Previous:
-    """The active version, and how many the gate has refused since."""
+    """The active version."""
 
     model: Model
     record: dict[str, Any]
-    refusals: int = 0
+    answers: gate.Answers | None = None
+    refusals: Refusals | None = None  # None unless the gate refused the last version
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,7 @@ class Trained:
     model: Model
     record: dict[str, Any]
     objection: str | None  # why the background trainer should not activate it
+    answers: gate.Answers | None
 
 
 def train(
@@ -58,7 +61,8 @@ def train(
 ) -> Trained:
     if not len(data):
         raise PenchantError("There are no ratings to train on. Import or post some first.")
-    data, progress = without_rated_seen(data), Progress(report_progress)
+    served, progress = without_rated_seen(data), Progress(report_progress)
+    data = influence.bounded(served)
     choice = request.choice or (Choice(**previous.record["choice"]) if previous else Choice())
 
     tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
@@ -70,10 +74,12 @@ def train(
         tuning = {"found": found, "ratings": len(data)}
     recipe = recipe_for(choice, Size.of(data), tuning["found"])
 
-    random = np.random.default_rng([request.seed, 1])
-    judged, fresh = _hold_out(data, previous is not None, random)
+    news = gate.News.of(data, previous.model) if previous else None
+    judged, fresh = _hold_out(data, previous, news, np.random.default_rng([request.seed, 1]))
     problem = Problem.of(data, judged | fresh, recipe.bayesian)
-    checked, evaluation, model, members = _fit(problem, judged, recipe, request.seed, workers, progress)
+    checked, evaluation, model, members = _fit(
+        problem, served, judged, recipe, request.seed, workers, progress
+    )
     if not all(np.isfinite(part).all() for part in _numbers_of(model)):
         raise PenchantError(
             "Training gave a model with values that are not numbers, so it was not published."
@@ -94,13 +100,25 @@ def train(
         "curves": [np.round(np.sqrt(one.losses) * problem.sample.spread, 4).tolist() for one in members],
     }
     objection = None
-    if previous and checked:
-        objection = gate.objection(checked, evaluation, previous.model, data.take(fresh), previous.refusals)
-    return Trained(model, record, objection)
+    if previous and news and checked and evaluation:
+        answers = None if news.have_replaced(previous.record["ratings"]) else previous.answers
+        objection = gate.objection(checked, evaluation, previous.model, answers, data.take(fresh))
+        if objection:
+            raters = data.users[news.added | news.changed]
+            refusals = (previous.refusals or Refusals()).after(raters, len(data))
+            record["refusals"] = refusals._asdict()
+            objection = objection if refusals.counted <= MOST_REFUSALS else None
+    return Trained(model, record, objection, gate.Answers.of(evaluation) if evaluation else None)
 
 
 def _fit(
-    problem: Problem, judged: Mask, recipe: Recipe, seed: int, workers: Workers, progress: Progress
+    problem: Problem,
+    served: Dataset,
+    judged: Mask,
+    recipe: Recipe,
+    seed: int,
+    workers: Workers,
+    progress: Progress,
 ) -> tuple[Model | None, Evaluation | None, Model, list[Member]]:
     """Return the model that lacks the held-out ratings, its evaluation, the whole one and its members."""
     wholes = [False, True] if judged.any() else [True]
@@ -112,7 +130,7 @@ def _fit(
     results = progress.gather("Fitting", running)
     stages, links = list(zip(*results[: recipe.members], strict=True)), results[recipe.members :]
     checking = workers.submit(_check, shared, judged, stages[0], links[0], recipe) if judged.any() else None
-    model = assemble(problem.data, problem.sample, stages[-1], links[-1], recipe)
+    model = assemble(problem.data, problem.sample, stages[-1], links[-1], recipe, served)
     if checking is None:
         return None, None, model, list(stages[-1])
     [(checked, evaluation)] = progress.gather("Measuring", [checking])
@@ -131,21 +149,24 @@ def _check(
     return model, evaluate(model, train, held_out, _JUDGED_USERS)
 
 
-def _hold_out(data: Dataset, compared: bool, random: np.random.Generator) -> tuple[Mask, Mask]:
+def _hold_out(
+    data: Dataset, previous: Previous | None, news: gate.News | None, random: np.random.Generator
+) -> tuple[Mask, Mask]:
     """Choose some of all ratings for the metrics, and some of the newest to compare versions on."""
     fresh = np.zeros(len(data), np.bool_)
     if len(data) < _LEAST_TO_CHECK:
         return fresh, fresh
-    judged = random_part(len(data), min(len(data) // 10, max(10_000, min(len(data) // 100, 50_000))), random)
-    if compared and data.fresh is not None:
-        count = int(data.fresh.sum())
-        fresh[data.fresh] = random_part(count, min(count // 4, 2000), random)
-    return judged, fresh
+    count = min(len(data) // 10, max(10_000, min(len(data) // 100, 50_000)))
+    if previous and news:
+        added = np.flatnonzero(news.added)
+        added = added[gate.is_established(previous.model, data.users[added])]
+        fresh[added] = random_part(len(added), min(len(added) // 4, 2000), random)
+    return lasting_part(data.users, data.items, count), fresh
 
 
 def _lasting_tuning(previous: Previous | None, choice: Choice, ratings: int) -> dict[str, Any] | None:
     """Return what the active version's tuning found, unless the question or the data has changed since."""
-    if previous is None or previous.refusals or Choice(**previous.record["choice"]) != choice:
+    if previous is None or previous.refusals is not None or Choice(**previous.record["choice"]) != choice:
         return None
     tuning: dict[str, Any] = previous.record["tuning"]
     if tuning["ratings"] < _LEAST_TO_TUNE <= ratings:
@@ -173,7 +194,5 @@ def without_rated_seen(data: Dataset) -> Dataset:
     """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
     if not len(data.seen.users):
         return data
-    rated = data.users.astype(np.int64) * data.item_count + data.items
-    seen = data.seen.users.astype(np.int64) * data.item_count + data.seen.items
-    keep = rated[np.searchsorted(rated, seen).clip(max=len(rated) - 1)] != seen
+    keep = data.find(data.seen.users, data.seen.items) < 0
     return replace(data, seen=Pairs(data.seen.users[keep], data.seen.items[keep]))

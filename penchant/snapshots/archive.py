@@ -6,6 +6,7 @@ A snapshot's path is `<epoch>/<time>-<random>`, so no path is used twice and non
 import re
 import secrets
 import shutil
+import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
@@ -14,9 +15,9 @@ from typing import NamedTuple, TypeVar
 
 from penchant import ids
 from penchant.errors import PenchantError, Unavailable
-from penchant.settings import Settings
+from penchant.settings import Settings, absolute_folder
 from penchant.snapshots import format
-from penchant.snapshots.format import Damaged, Snapshot
+from penchant.snapshots.format import Damaged, Missing, Snapshot
 
 # A snapshot that no version names may be about to get one. After this long its writer has died.
 _ABANDONED_MILLISECONDS = 3600_000
@@ -44,7 +45,7 @@ class Archive:
         elif url and "://" in url.removeprefix("file://"):
             raise PenchantError("PENCHANT_SNAPSHOT_URL must be a folder or s3://bucket/prefix.")
         elif url:
-            self.folder = Path(url.removeprefix("file://")).expanduser().absolute()
+            self.folder = absolute_folder(Path(url.removeprefix("file://")), "PENCHANT_SNAPSHOT_URL")
         self.location = url or str(self.folder)
 
     def save(self, epoch: str, snapshot: Snapshot) -> Stored:
@@ -57,7 +58,10 @@ class Archive:
         return Stored(path, checksum, size)
 
     def load(self, path: str, checksum: str) -> Snapshot:
-        """Raise Damaged if the snapshot is not as it was written, and Unavailable if it is out of reach."""
+        """Raise Damaged if the snapshot is not as it was written, and Missing if there is no trace of it.
+
+        Any other Unavailable means that it is out of reach.
+        """
         read = partial(format.read, register=self._register, is_copy=self._bucket is not None)
         return self._open(path, checksum, read)
 
@@ -65,15 +69,43 @@ class Archive:
         """Raise what `load` would, without its memory."""
         self._open(path, checksum, format.verify)
 
+    def has(self, path: str) -> bool:
+        """Whether a snapshot, sound or not, is in the place that machines share. A copy does not count."""
+        if self._bucket:
+            return self._bucket.has(path)
+        with self._reaching():
+            return (self.folder / path).is_dir() and any((self.folder / path).iterdir())
+
+    def has_folder_for(self, path: str) -> bool:
+        """Whether a snapshot of the same history has been saved here. A bucket keeps no such trace."""
+        with self._reaching():
+            return not self._bucket and (self.folder / path).parent.is_dir()
+
+    def takes_writes(self) -> bool:
+        try:
+            if self._bucket:
+                self._bucket.probe(f"{_new_name()}.probe")
+            else:
+                self.folder.mkdir(mode=0o750, parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=self.folder).close()
+        except (OSError, Unavailable):
+            return False
+        return True
+
     def _open(self, path: str, checksum: str, read: Callable[[Path, str], Result]) -> Result:
         with self._reaching():
             try:
                 return read(self.folder / path, checksum)
             except Damaged:
                 if not self._bucket:
-                    raise
+                    if self.has(path):
+                        raise
+                    raise Missing(
+                        f"The snapshot {path} is missing from {self.folder}. "
+                        "Check PENCHANT_SNAPSHOT_URL and PENCHANT_DATA_DIR."
+                    ) from None
             with self._assembling(path) as folder:
-                self._bucket.download(path, [format.MANIFEST], folder)
+                self._bucket.download_manifest(path, folder)
                 names = format.read_manifest(folder, checksum)["arrays"]
                 self._bucket.download(path, (f"{name}.npy" for name in names), folder)
                 result = read(folder, checksum)

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 import numpy as np
 import orjson
 
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.snapshots import memory
 
 FORMAT = 1
@@ -27,6 +27,10 @@ _LONGEST_MANIFEST = 1 << 28
 
 class Damaged(PenchantError):
     """A snapshot is not as it was written."""
+
+
+class Missing(Unavailable):
+    """There is no trace of a snapshot. It may be gone, or this process may have a wrong setting."""
 
 
 class NewerFormat(PenchantError):

@@ -2,7 +2,7 @@
 
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
-from penchant.snapshots.format import Damaged, NewerFormat
+from penchant.snapshots.format import Damaged, Missing, NewerFormat
 from penchant.store import versions
 from penchant.store.database import Store
 from penchant.store.versions import NoSuchVersion, Version
@@ -17,7 +17,7 @@ def activate(store: Store, archive: Archive, number: int) -> Version:
         archive.verify(version.path, version.checksum)
     except Damaged as error:
         raise NoSuchVersion(f"Version {number} is damaged: {error}. Choose another.") from None
-    except NewerFormat as error:
+    except (Missing, NewerFormat) as error:
         raise NoSuchVersion(str(error)) from None
     versions.pin(store, number)
     return version

@@ -1,13 +1,15 @@
 """Choosing the version that serves, and loading its model."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from penchant.errors import Unavailable
 from penchant.model.model import Model
 from penchant.snapshots.archive import Archive
-from penchant.snapshots.format import Damaged, NewerFormat
+from penchant.snapshots.format import Damaged, Missing, NewerFormat, Snapshot
 from penchant.store import versions
 from penchant.store.database import Store
 from penchant.store.status import read_status
@@ -15,28 +17,56 @@ from penchant.store.versions import Version
 
 log = logging.getLogger(__name__)
 
+Opened = TypeVar("Opened")
+
 
 @dataclass(frozen=True, slots=True)
 class Serving:
     version: Version
     model: Model
+    snapshot: Snapshot
+    is_makeshift: bool  # the active version may be sound, though this process does not find it
 
 
-def load_serving(store: Store, archive: Archive) -> Serving | None:
+def load_serving(store: Store, archive: Archive, *, makeshift: bool = True) -> Serving | None:
     """Load the active version or, if that is refused, the newest sound one. None means that there is none.
 
     The pointer stays where it is, and damage brings on a training. Unavailable means: try again later.
+    It is Missing while the active snapshot is neither found nor known to be gone, unless a `makeshift` is.
     """
+    found = _open_serving(store, archive, archive.load, makeshift)
+    if found is None:
+        return None
+    version, snapshot, is_makeshift = found
+    return Serving(version, Model.unpack(snapshot.arrays, snapshot.facts["model"]), snapshot, is_makeshift)
+
+
+def verify_serving(store: Store, archive: Archive) -> None:
+    """Read all that `load_serving` would from the files, to report any damage."""
+    _open_serving(store, archive, archive.verify, makeshift=False)
+
+
+def _open_serving(
+    store: Store, archive: Archive, open_snapshot: Callable[[str, str], Opened], makeshift: bool
+) -> tuple[Version, Opened, bool] | None:
     status = read_status(store)
     active = status.active
     if active is None:
         archive.trim_cache(None)
         return None
-    others = [one for one in status.versions if one is not active and not (one.objection or one.damage)]
+    others = [one for one in status.versions if one is not active and one.may_be_sound and not one.objection]
+    missing = None
     # A version after the active one is what somebody rolled back from, so it comes last.
     for version in [active, *sorted(others, key=lambda one: one.number > active.number)]:
         try:
-            snapshot = archive.load(version.path, version.checksum)
+            opened = open_snapshot(version.path, version.checksum)
+        except Missing as error:
+            if version is active and active.damage != versions.GONE:
+                missing = error
+                with suppress(Unavailable):
+                    versions.report_missing(store, active)
+                if not makeshift:
+                    break
         except NewerFormat as error:
             log.error("Version %d is refused. %s", version.number, error)
         except Damaged as error:
@@ -51,5 +81,7 @@ def load_serving(store: Store, archive: Archive) -> Serving | None:
                     versions.report_damage(store, version, str(error))
         else:
             archive.trim_cache(version.path)
-            return Serving(version, Model.unpack(snapshot.arrays, snapshot.facts["model"]))
+            return version, opened, missing is not None
+    if missing:
+        raise missing
     return None

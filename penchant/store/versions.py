@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from penchant import ids
 from penchant.errors import PenchantError
@@ -17,6 +17,14 @@ from penchant.store.trainings import Outcome, check_lease
 _versions = tables.versions.c
 # A version's row outlives its snapshot, to show how the metrics have moved.
 _REMEMBERED = 100
+# So many versions that were refused, or whose snapshots may turn up again, are kept beside the good ones.
+_DOUBTFUL_KEPT = 2
+# The damage of a version whose snapshot no process finds.
+GONE = "its snapshot is missing"
+_MISSED = select(tables.versions).where(
+    _versions.number == select(tables.state.c.active_version).scalar_subquery(),
+    _versions.missing_since.is_not(None),
+)
 
 
 class NoSuchVersion(PenchantError):
@@ -44,11 +52,23 @@ class Version:
     pruned: bool = False  # its snapshot is gone
     missing_since: int | None = None  # when a process missed its snapshot, unless another has found it since
 
+    @property
+    def may_be_sound(self) -> bool:
+        """A snapshot that is taken to be gone may be in a place where no running process looked."""
+        return self.damage in (None, GONE)
+
 
 def list_versions(store: Store, *, with_pruned: bool = True) -> list[Version]:
     """Return the versions, newest first."""
     with store.connect() as connection:
         return _select(connection) if with_pruned else _select(connection, ~_versions.pruned)
+
+
+def newest(store: Store) -> Version | None:
+    """Return the last version, even if it has been pruned."""
+    with store.connect() as connection:
+        last = select(func.max(_versions.number)).scalar_subquery()
+        return next(iter(_select(connection, _versions.number == last)), None)
 
 
 def add(store: Store, draft: Version, start: State, holder: str | None) -> tuple[Version, Outcome]:
@@ -90,7 +110,7 @@ def pin(store: Store, number: int) -> None:
     with store.change() as change:
         _find(change.connection, number)
         change.connection.execute(
-            update(tables.versions).where(_versions.number == number).values(damage=None)
+            update(tables.versions).where(_versions.number == number).values(damage=None, missing_since=None)
         )
         change.state = change.state._replace(active_version=number, pinned=True)
 
@@ -115,11 +135,42 @@ def retire(store: Store, holder: str) -> None:
 
 
 def report_damage(store: Store, version: Version, damage: str) -> None:
+    _mark(store, version, damage, _versions.damage.is_(None))
+
+
+def report_missing(store: Store, version: Version) -> None:
+    """Note that this process does not find the snapshot. `penchant.snapshots.watch` says what follows."""
+    if version.missing_since is None:
+        with store.write() as connection:
+            is_news = _versions.path == version.path, _versions.missing_since.is_(None)
+            connection.execute(update(tables.versions).where(*is_news).values(missing_since=ids.now()))
+
+
+def missed(store: Store) -> Version | None:
+    """Return the active version, if a process has missed its snapshot and none has found it since."""
+    with store.connect() as connection:
+        row = connection.execute(_MISSED).first()
+    return _version_of(row) if row else None
+
+
+def report_found(store: Store, version: Version) -> None:
+    with store.write() as connection:
+        found = update(tables.versions).where(_versions.path == version.path)
+        connection.execute(found.values(missing_since=None, damage=func.nullif(_versions.damage, GONE)))
+
+
+def report_gone(store: Store, version: Version) -> bool:
+    """Mark a missed version as damaged, unless its snapshot has been found meanwhile."""
+    return _mark(store, version, GONE, _versions.missing_since == version.missing_since)
+
+
+def _mark(store: Store, version: Version, damage: str, condition: ColumnElement[bool]) -> bool:
     with store.change() as change:
-        is_news = _versions.path == version.path, _versions.damage.is_(None), ~_versions.pruned
+        is_news = _versions.path == version.path, condition, ~_versions.pruned
         marked = change.connection.execute(update(tables.versions).where(*is_news).values(damage=damage))
         if marked.rowcount and version.number == change.state.active_version:
             change.request_training()
+        return bool(marked.rowcount)
 
 
 def mark_pruned(store: Store, keep: int, keep_milliseconds: int, holder: str | None) -> list[Version]:
@@ -128,13 +179,20 @@ def mark_pruned(store: Store, keep: int, keep_milliseconds: int, holder: str | N
         connection, active = change.connection, change.state.active_version
         check_lease(connection, holder)
         present = _select(connection, ~_versions.pruned)
-        recent = [one for one in present if not one.damage and one.created_at > ids.now() - keep_milliseconds]
-        kept = {active or 0, *(one.number for one in recent[:keep])}
+        recent = [
+            one for one in present if one.may_be_sound and one.created_at > ids.now() - keep_milliseconds
+        ]
+        good = [one.number for one in recent if not (one.objection or one.damage) or one.number == active]
+        doubtful = [one.number for one in recent[:keep] if one.number not in good]
+        kept = {active or 0, *good[:keep], *doubtful[:_DOUBTFUL_KEPT]}
         # While the active one is damaged, any other may be what serves.
         if not any(one.damage for one in present if one.number == active):
             is_spare = _versions.number.not_in(kept), ~_versions.pruned
             connection.execute(update(tables.versions).where(*is_spare).values(pruned=True))
         versions = _select(connection)
+        # A request stays met when the version that met it is pruned.
+        if any(one.revision >= change.state.training_request for one in versions):
+            change.state = change.state._replace(training_request=0)
         if len(versions) > _REMEMBERED:
             is_old = _versions.number <= versions[_REMEMBERED].number
             connection.execute(delete(tables.versions).where(_versions.pruned, is_old))
@@ -151,4 +209,8 @@ def _find(connection: Connection, number: int) -> Version:
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
     rows = connection.execute(select(tables.versions).where(*conditions).order_by(_versions.number.desc()))
-    return [Version(**row._asdict() | {"record": orjson.loads(row.record)}) for row in rows]
+    return [_version_of(row) for row in rows]
+
+
+def _version_of(row: Row[Any]) -> Version:
+    return Version(**row._asdict() | {"record": orjson.loads(row.record)})

@@ -2,11 +2,13 @@
 
 import logging
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from time import monotonic
 
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, Unavailable
 from penchant.snapshots.archive import Archive
-from penchant.snapshots.serving import load_serving
+from penchant.snapshots.serving import Serving, load_serving
+from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store.database import Store
 from service.live.edition import Edition
 
@@ -16,7 +18,10 @@ logger = logging.getLogger(__name__)
 
 
 def load_edition(store: Store, archive: Archive) -> Edition | None:
-    serving = load_serving(store, archive)
+    return _edition_of(load_serving(store, archive))
+
+
+def _edition_of(serving: Serving | None) -> Edition | None:
     return Edition(serving.model, serving.version.number, serving.version.revision) if serving else None
 
 
@@ -24,13 +29,16 @@ class Loader:
     def __init__(self, store: Store, archive: Archive) -> None:
         self._store, self._archive = store, archive
         self._thread = ThreadPoolExecutor(1, "loader")
-        self._job: Future[Edition | None] | None = None
+        self._job: Future[tuple[Edition | None, bool]] | None = None
+        self._watch = Watch(store, archive, is_trainer=False)
+        self._look: Future[None] | None = None
+        self._look_at = 0.0
         # The active version when the job began, and when the last finished one did. If that version
         # is damaged, another one serves in its place.
         self._target: int | None = None
         self._reached: int | None = None
         self._retry_at = 0.0
-        self.has_failed = False
+        self.has_failed = self._has_edition = False
 
     def is_behind(self, active: int | None) -> bool:
         return active not in (None, self._reached)
@@ -46,10 +54,11 @@ class Loader:
             # What is being loaded has been rolled back from.
             self._job = None
         if self._job is None and self.is_behind(active) and monotonic() >= self._retry_at:
-            self._job, self._target = self._thread.submit(load_edition, self._store, self._archive), active
+            self._job, self._target = self._thread.submit(self._load, not self._has_edition), active
             wait([self._job], 0 if self.has_failed else patience)
         elif self._job and patience is None:
             wait([self._job])
+        self._keep_watch()
         if self._job is None or not self._job.done():
             return None
         if error := self._job.exception():
@@ -57,17 +66,33 @@ class Loader:
             logger.error("Cannot load the active model: %s", error, exc_info=details)
             self._job, self._retry_at, self.has_failed = None, monotonic() + _RETRY_SECONDS, True
             return None
-        if (edition := self._job.result()) is None:
+        if (edition := self._job.result()[0]) is None:
             self.confirm()
         return edition
 
     def confirm(self) -> None:
-        self._job, self._reached, self.has_failed = None, self._target, False
+        edition, is_makeshift = self._job.result() if self._job else (None, False)
+        self._job, self.has_failed = None, is_makeshift
+        self._has_edition |= edition is not None
+        if not is_makeshift:
+            self._reached = self._target
 
     def forget(self) -> None:
         """Disown what has been loaded and what is being loaded."""
         self._job = self._target = self._reached = None
-        self.has_failed = False
+        self.has_failed = self._has_edition = False
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
+
+    def _load(self, makeshift: bool) -> tuple[Edition | None, bool]:
+        serving = load_serving(self._store, self._archive, makeshift=makeshift)
+        return _edition_of(serving), serving is not None and serving.is_makeshift
+
+    def _keep_watch(self) -> None:
+        def look() -> None:
+            with suppress(Unavailable):
+                self._watch.look()
+
+        if monotonic() >= self._look_at and (self._look is None or self._look.done()):
+            self._look, self._look_at = self._thread.submit(look), monotonic() + LOOK_SECONDS

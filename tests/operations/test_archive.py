@@ -8,7 +8,7 @@ from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots import format
 from penchant.snapshots.archive import Archive
-from penchant.snapshots.format import Damaged, NewerFormat, Snapshot
+from penchant.snapshots.format import Damaged, Missing, NewerFormat, Snapshot
 from tests.support.damage import DAMAGES
 from tests.support.stored import full_disk
 
@@ -50,7 +50,7 @@ def test_a_sweep_spares_what_is_kept_or_may_be_about_to_be(machine, monkeypatch)
     for stored in (kept, foreign, unlisted):
         assert_whole(machine("replica").load(stored.path, stored.checksum))
     for stored in (abandoned, pruned):
-        with pytest.raises(Damaged, match="missing"):
+        with pytest.raises(Missing, match="missing"):
             archive.load(stored.path, stored.checksum)
 
 
@@ -107,3 +107,20 @@ def test_wrong_credentials_are_an_outage_and_not_damage(s3, tmp_path, monkeypatc
 def test_an_unknown_kind_of_url_is_refused():
     with pytest.raises(PenchantError, match="PENCHANT_SNAPSHOT_URL"):
         Archive(Settings(snapshot_url="ftp://127.0.0.1/snapshots"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("AWS_ENDPOINT", "127.0.0.1:{port}"),
+        ("AWS_ENDPOINT", "http://127.0.0.1:{port} "),
+        ("AWS_ENDPOINT", "http://127.0.0.1:99999"),
+        ("AWS_ENDPOINT_URL", "127.0.0.1:{port}"),
+        ("AWS_REGION", "eu-west-1\n"),
+        ("AWS_ACCESS_KEY_ID", "penchant\n"),
+    ],
+)
+def test_a_malformed_variable_is_refused_by_name(s3, tmp_path, monkeypatch, name, value):
+    monkeypatch.setenv(name, value.format(port=s3.port))
+    with pytest.raises(PenchantError, match=f"{name} must be"):
+        Archive(Settings(data_dir=tmp_path, snapshot_url=s3.url)).save("epoch", SNAPSHOT)

@@ -25,12 +25,18 @@ QUIET = Status(Scale(1, 5), ACTIVE, False, 0, False, None, [ACTIVE])
         ({"events_since": 500, "pinned": True}, 600, False),
         ({"training_requested": True, "pinned": True}, 0, True),
         ({"events_since": 50, "versions": [REFUSED, ACTIVE]}, 599, False),
-        ({"events_since": 50, "versions": [REFUSED, ACTIVE]}, 600, True),
-        ({"events_since": 60, "versions": [REFUSED, ACTIVE]}, 0, True),
+        ({"events_since": 50, "versions": [REFUSED, ACTIVE]}, 10**6, False),
+        ({"events_since": 60, "versions": [REFUSED, ACTIVE]}, 10**6, False),
+        ({"events_since": 50, "versions": [REFUSED, ACTIVE], "training_requested": True}, 0, True),
+        ({"events_since": 1, "active": REFUSED, "versions": [REFUSED, ACTIVE]}, 600, True),
+        ({"events_since": 100, "versions": [REFUSED, ACTIVE]}, 0, True),
     ],
 )
 def test_when_a_training_is_due(changes, seconds, is_due):
-    assert bool(reason_to_train(replace(QUIET, **changes), Settings(), 1000 * seconds)) == is_due
+    status = replace(QUIET, **changes)
+    assert (
+        bool(reason_to_train(status, next(iter(status.versions), None), Settings(), 1000 * seconds)) == is_due
+    )
 
 
 def test_the_trainer_rests_as_long_as_it_worked_and_longer_after_setbacks():

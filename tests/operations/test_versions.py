@@ -95,7 +95,6 @@ def test_the_gate_binds_only_the_background_trainer(store, settings, archive, mo
     outcomes = [train_once(store, settings, holder=holder).outcome for holder in ("me", "me", "me")]
     assert outcomes == [Outcome.activated, Outcome.refused, Outcome.refused]
     assert "it is worse" in trainings.activity(store).detail
-    assert job._previous(store, load_serving(store, archive)).refusals == 2
     assert train_once(store, settings).outcome == Outcome.activated
 
 

@@ -1,5 +1,7 @@
 """Generated ratings, and models trained on them in this process."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from penchant.dataset import Dataset
@@ -15,6 +17,26 @@ def dataset(rows, scale=None, **more):
     counts = {"user_count": int(users.max()) + 1, "item_count": int(items.max()) + 1}
     columns = users.astype(np.int32), items.astype(np.int32), values.astype(np.float32)
     return Dataset(*columns, scale=scale or Scale(1, 5), **counts | more)
+
+
+def with_rows(data, users, items, values, **more):
+    """Add ratings of new pairs, which are then the only fresh ones."""
+    added = np.broadcast_arrays(np.atleast_1d(users), items, values)
+    old = data.users, data.items, data.values
+    users, items, values = (
+        np.append(one, new.astype(one.dtype)) for one, new in zip(old, added, strict=True)
+    )
+    order = np.lexsort((items, users))
+    return replace(
+        data,
+        users=users[order],
+        items=items[order],
+        values=values[order],
+        fresh=order >= len(data),
+        user_count=max(data.user_count, int(users.max()) + 1),
+        item_count=max(data.item_count, int(items.max()) + 1),
+        **more,
+    )
 
 
 def split(data, share=0.2, seed=0):

@@ -5,7 +5,10 @@ import secrets
 import shutil
 import socket
 import subprocess
-from contextlib import ExitStack, suppress
+import threading
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -79,6 +82,32 @@ class S3:
         config = {name.lower(): value for name, value in self.env.items()}
         options = {"allow_http": True, "timeout": "10s"}
         return S3Store.from_url(url, config=config, client_options=options, retry_config={"max_retries": 0})
+
+    @contextmanager
+    def hiding_absence(self):
+        """Yield an endpoint for reading that says 403 for 404, as Amazon's does without s3:ListBucket."""
+        port = self.port
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                with closing(HTTPConnection("127.0.0.1", port)) as server:
+                    server.request(self.command, self.path, headers=self.headers)
+                    answer = server.getresponse()
+                    self.send_response_only(403 if answer.status == 404 else answer.status)
+                    for header in [*answer.getheaders(), ("Connection", "close")]:
+                        self.send_header(*header)
+                    self.end_headers()
+                    self.wfile.write(answer.read())
+
+            def do_HEAD(self):
+                self.do_GET()
+
+        with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+            threading.Thread(target=proxy.serve_forever, args=[0.01]).start()
+            try:
+                yield f"http://127.0.0.1:{proxy.server_port}"
+            finally:
+                proxy.shutdown()
 
     def _takes_writes(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
