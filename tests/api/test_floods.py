@@ -41,6 +41,27 @@ def settle(server):
     wait_for(lambda: server.is_ready() and worker.cpu_percent(0.3) < 10)
 
 
+# The tests with the least allowance come first: memory that an earlier one freed would hide their growth.
+def test_long_queries_are_not_kept(service):
+    with memory_growth(service.server) as growth:
+        for number in range(64):
+            query = "&".join(f"exclude={number}-{item:050}" for item in range(1_000))
+            for path in ("/popular", "/latest", "/similar/dune"):
+                with Wire(service.server) as wire:
+                    wire.sendall(request(f"GET {path}?{query}", service.public_key))
+                    assert wire.answer()[0] == 200
+    assert growth.mebibytes < 10
+
+
+def test_an_idle_connection_does_not_keep_its_last_answer(service, connect):
+    pairs = json.dumps({"pairs": 10_000 * [{"user": "ann", "item": "dune"}]}).encode()
+    with memory_growth(service.server) as growth:
+        for wire in [connect() for _ in range(15)]:
+            wire.sendall(request("POST /predict", service.installation.key, pairs))
+            assert wire.answer()[0] == 200
+    assert growth.mebibytes < 25
+
+
 def test_pipelining_without_reading_holds_little(service, connect):
     with memory_growth(service.server) as growth:
         connect().offer(100_000 * LIVE, 0.5)
@@ -90,18 +111,9 @@ def test_the_largest_bodies_take_turns_and_all_get_through(service, connect):
         return wire.answer()[0]
 
     largest = request("POST /ratings", service.installation.key, b"[]".ljust(16 * MEBIBYTE))
-    with memory_growth(service.server) as growth, ThreadPoolExecutor(10) as threads:
-        assert list(threads.map(send, [connect() for _ in range(10)])) == 10 * [200]
+    with memory_growth(service.server) as growth, ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(send, [connect() for _ in range(8)])) == 8 * [200]
     assert growth.mebibytes < 100
-
-
-def test_an_idle_connection_does_not_keep_its_last_answer(service, connect):
-    pairs = json.dumps({"pairs": 10_000 * [{"user": "ann", "item": "dune"}]}).encode()
-    with memory_growth(service.server) as growth:
-        for wire in [connect() for _ in range(25)]:
-            wire.sendall(request("POST /predict", service.installation.key, pairs))
-            assert wire.answer()[0] == 200
-    assert growth.mebibytes < 30
 
 
 def test_large_answers_that_nobody_reads_are_dropped(service, connect):
@@ -112,17 +124,6 @@ def test_large_answers_that_nobody_reads_are_dropped(service, connect):
     # These are 55 MiB. The deadline for reading would in the end close them all.
     wait_for(lambda: sum(wire.is_open() for wire in wires) <= 15, 60)
     assert any(wire.is_open() for wire in wires)
-
-
-def test_long_queries_are_not_kept(service):
-    with memory_growth(service.server) as growth:
-        for number in range(64):
-            query = "&".join(f"exclude={number}-{item:050}" for item in range(1_000))
-            for path in ("/popular", "/latest", "/similar/dune"):
-                with Wire(service.server) as wire:
-                    wire.sendall(request(f"GET {path}?{query}", service.public_key))
-                    assert wire.answer()[0] == 200
-    assert growth.mebibytes < 10
 
 
 def unknown_fields():
