@@ -38,9 +38,9 @@ def test_ids_in_a_body_or_a_query_pass_a_proxy_that_resolves_paths(workshop):
             assert api.post("ratings", "delete", body=[{"user": id, "item": id}]) == {"deleted": 1}
             page = api.get("users", "-", "ratings", limit=5, user=id)
             assert [one["item"] for one in page["ratings"]] == ["sf-0"]
+        assert api.post("items", "delete", body=[{"item": id} for id in ids]) == {"deleted": len(ids)}
         users = [{"user": id} for id in [*ids, ids[0], "nobody at all"]]
         assert api.post("users", "delete", body=users) == {"deleted": len(ids)}
-        assert api.post("items", "delete", body=[{"item": id} for id in ids]) == {"deleted": len(ids)}
     assert not any(workshop.api.ratings_of(id) for id in ids)
     assert workshop.api.ratings_of("bystander") == {"sf-0": 5}
 
