@@ -20,7 +20,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from penchant.arrays import Keys, Offsets
+from penchant.arrays import Keys
 from penchant.model.links import MIN_SUPPORT
 from penchant.store import tables
 from penchant.store.database import Store
@@ -39,13 +39,12 @@ class Audiences(NamedTuple):
     people: NDArray[np.uint8]
 
 
-class DailyCounts(NamedTuple):
-    """An entry for each day and item with events. The last 24 hours are day 0, and come first."""
+class DayCounts(NamedTuple):
+    """The items that had events on one day, in no order. The counts have the smallest type that fits."""
 
-    offsets: Offsets  # by day
     items: Keys
-    events: Keys
-    people: Keys  # a person counts on the day of their later event
+    events: np.ndarray
+    people: np.ndarray  # a person counts on the day of their later event
 
 
 def audiences(store: Store, items: Keys) -> Audiences:
@@ -61,18 +60,23 @@ def audiences(store: Store, items: Keys) -> Audiences:
     return Audiences(items, raters, people)
 
 
-def daily_counts(store: Store, now: int, days: int) -> DailyCounts:
-    """Count the ratings and seen events of the last days. This reads them all: keep the answer."""
+def daily_counts(store: Store, now: int, days: int) -> dict[int, DayCounts]:
+    """Count ratings and seen events by day, latest first. Day 0 ends now.
+
+    This reads them all: keep the answer.
+    """
     with store.patient().connect() as connection:
-        texts = connection.execute(_BY_DAY, {"now": now, "since": now - days * DAY_MILLISECONDS}).one()
-    cells, events, people = (
-        np.fromstring(text or "", kind, sep=",")
-        for text, kind in zip(texts, (np.int64, np.int32, np.int32), strict=True)
-    )
-    order = np.argsort(cells, kind="stable")
-    cells = cells[order]
-    offsets = cells.searchsorted(np.arange(days + 1) << 32)
-    return DailyCounts(offsets, cells.astype(np.int32), events[order], people[order])
+        rows = connection.execute(_BY_DAY, {"now": now, "since": now - days * DAY_MILLISECONDS})
+        return {
+            day: DayCounts(np.fromstring(items, np.int32, sep=","), _counts_in(events), _counts_in(people))
+            for day, items, events, people in rows
+        }
+
+
+def _counts_in(text: str) -> np.ndarray:
+    counts = np.fromstring(text, np.int64, sep=",")
+    # There is room to add a few.
+    return counts.astype(np.min_scalar_type(counts.max() + MIN_SUPPORT))
 
 
 _ITEM = each_number("items")
@@ -99,11 +103,10 @@ _NOW, _SINCE = (bindparam(name, type_=BigInteger) for name in ("now", "since"))
 
 def _cells(
     item: ColumnElement[int], time: ColumnElement[int], events: int, people: int
-) -> Select[int, int, int]:
+) -> Select[int, int, int, int]:
     day = case((time >= _NOW, 0), else_=(_NOW - 1 - time) // DAY_MILLISECONDS)
-    cell = cast(day, BigInteger) * literal(1 << 32, BigInteger) + item
-    columns = cell.label("cell"), literal(events).label("events"), literal(people).label("people")
-    return select(*columns).where(time >= _SINCE)
+    counts = literal(events).label("events"), literal(people).label("people")
+    return select(day.label("day"), item.label("item"), *counts).where(time >= _SINCE)
 
 
 _EARLIER = case((_ratings.rated_at < _seen.seen_at, _ratings.rated_at), else_=_seen.seen_at)
@@ -115,5 +118,14 @@ _CELLS = union_all(
         ~_seen.dismissed, _seen.seen_at >= _SINCE, _ratings.rated_at >= _SINCE, *_IS_ONE_PAIR
     ),
 ).subquery()
-_SUMS = select(_CELLS.c.cell, func.sum(_CELLS.c.events), func.sum(_CELLS.c.people)).group_by(_CELLS.c.cell)
-_BY_DAY = select(*(func.aggregate_strings(cast(one, Text), ",") for one in _SUMS.subquery().c))
+_DAY, *_SUMS = (
+    select(_CELLS.c.day, _CELLS.c.item, func.sum(_CELLS.c.events), func.sum(_CELLS.c.people))
+    .group_by(_CELLS.c.day, _CELLS.c.item)
+    .subquery()
+    .c
+)
+_BY_DAY = (
+    select(_DAY, *(func.aggregate_strings(cast(one, Text), ",") for one in _SUMS))
+    .group_by(_DAY)
+    .order_by(_DAY)
+)

@@ -3,16 +3,14 @@
 import asyncio
 from collections import OrderedDict, defaultdict
 from collections.abc import Awaitable, Callable
-from itertools import pairwise
 from time import monotonic
 
 import numpy as np
 
 from penchant import ids
-from penchant.arrays import Keys
 from penchant.model.links import MIN_SUPPORT
 from penchant.model.query import Ranked
-from penchant.store.audiences import DailyCounts, daily_counts
+from penchant.store.audiences import DayCounts, daily_counts
 from penchant.store.database import Store
 from service import limits
 from service.live.lanes import compute
@@ -31,24 +29,44 @@ class Trend:
 
     def __init__(self, store: Store, span: int) -> None:
         began = monotonic()
-        self._daily = daily_counts(store, ids.now(), span)
-        self._daily = self._daily._replace(people=_in_groups(self._daily))
+        self._days = daily_counts(store, ids.now(), span)
+        self._item_count = max((int(day.items.max()) + 1 for day in self._days.values()), default=0)
+        self._group_people()
         self._rankings: OrderedDict[tuple[int, bool], Ranked] = OrderedDict()
         self._room = _RANKED_ITEMS
         self.expires = began + _REST * (monotonic() - began)
 
     async def ranking(self, days: int, is_public: bool) -> Ranked:
         """Return items by their number of events or, for the public, of people."""
-        asked, daily, end = (days, is_public), self._daily, self._daily.offsets.item(days)
+        asked = days, is_public
         if (ranked := self._rankings.get(asked)) is None:
-            counts = daily.people if is_public else daily.events
-            ranked = await compute(end // _ENTRIES_A_STEP, _by_total, daily.items[:end], counts[:end])
+            counted = [counts for day, counts in self._days.items() if day < days]
+            entries = self._item_count + sum(len(day.items) for day in counted)
+            ranked = await compute(entries // _ENTRIES_A_STEP, self._rank, counted, is_public)
             self._room -= 0 if asked in self._rankings else len(ranked.items)
             self._rankings[asked] = ranked
         self._rankings.move_to_end(asked)
         while self._room < 0 and len(self._rankings) > 1:
             self._room += len(self._rankings.popitem(last=False)[1].items)
         return ranked
+
+    def _group_people(self) -> None:
+        """Carry each item's people over to earlier days, until there are MIN_SUPPORT of them.
+
+        So no number of days, and no difference between two, gives a count of fewer people.
+        """
+        carried = np.zeros(self._item_count, np.uint8)
+        for day in self._days.values():
+            people = carried[day.items] + day.people
+            day.people[:] = people * (people >= MIN_SUPPORT)
+            carried[day.items] = people - day.people
+
+    def _rank(self, days: list[DayCounts], is_public: bool) -> Ranked:
+        totals = np.zeros(self._item_count)
+        for day in days:
+            totals[day.items] += day.people if is_public else day.events
+        items = np.flatnonzero(totals).astype(np.int32)
+        return Ranked(items, totals[items]).take(np.argsort(-totals[items], kind="stable"))
 
 
 class Trends:
@@ -72,24 +90,3 @@ class Trends:
 
 def _span_of(days: int) -> int:
     return next(span for span in _SPANS if span >= days)
-
-
-def _in_groups(daily: DailyCounts) -> Keys:
-    """Carry each item's people over to earlier days, until there are MIN_SUPPORT of them.
-
-    So no number of days, and no difference between two, gives a count of fewer people.
-    """
-    grouped, carried = np.empty_like(daily.people), np.zeros(daily.items.max(initial=0) + 1, np.int32)
-    for first, last in pairwise(daily.offsets.tolist()):
-        items = daily.items[first:last]
-        people = carried[items] + daily.people[first:last]
-        grouped[first:last] = people * (people >= MIN_SUPPORT)
-        carried[items] = people - grouped[first:last]
-    return grouped
-
-
-def _by_total(items: Keys, counts: Keys) -> Ranked:
-    totals = np.bincount(items, counts)
-    counted = np.flatnonzero(totals)
-    order = counted[np.argsort(-totals[counted], kind="stable")]
-    return Ranked(order.astype(np.int32), totals[order].astype(float))

@@ -75,8 +75,8 @@ def test_daily_counts_leave_out_old_events_and_dismissals_and_count_a_person_onc
     write(store, Rating("a", "old", 3, now - 3 * day - 1), Seen("b", "old", True, now))
     write(store, Rating("a", "new", 3, now - 3 * day), Seen("a", "new", at=now - day))
     write(store, Rating("b", "new", 3, now + day), Rating("c", "new", 3, now - day - 1))
-    found = [part.tolist() for part in daily_counts(store, now, 3)]
-    assert found == [[0, 1, 2, 3], [1, 1, 1], [2, 1, 1], [2, 1, 0]]
+    found = [(day, *(part.item() for part in counts)) for day, counts in daily_counts(store, now, 3).items()]
+    assert found == [(0, 1, 2, 2), (1, 1, 1, 1), (2, 1, 1, 0)]
 
 
 def test_an_audience_counts_each_person_once_and_no_dismissal(store):
