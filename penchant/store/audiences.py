@@ -56,7 +56,7 @@ def audiences(store: Store, items: Keys) -> Audiences:
         if rows:
             keys, rated, met = np.array(rows, np.int32).T
             places = items.searchsorted(keys)
-            raters[places], people[places] = rated, np.minimum(met, MIN_SUPPORT)
+            raters[places], people[places] = rated, met.clip(rated, MIN_SUPPORT)
     return Audiences(items, raters, people)
 
 
@@ -94,7 +94,9 @@ def _count(*parts: Select[int]) -> ColumnElement[int]:
 
 
 _RATERS, _VIEWERS = _first_people(tables.ratings), _first_people(tables.seen, ~_seen.dismissed)
-_WITH_FEW_RATERS = select(gather(_ITEM, _count(_RATERS), _count(_RATERS, _VIEWERS))).where(
+# A union is dear, and without a viewer the raters are all there are.
+_WITH_VIEWERS = case((_VIEWERS.exists(), _count(_RATERS, _VIEWERS)), else_=0)
+_WITH_FEW_RATERS = select(gather(_ITEM, _count(_RATERS), _WITH_VIEWERS)).where(
     _RATERS.offset(MIN_SUPPORT - 1).limit(1).scalar_subquery().is_(None)
 )
 
