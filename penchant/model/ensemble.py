@@ -82,7 +82,8 @@ def member_rating(ensemble: Ensemble, users: Side, user: int, item: int, member:
 
 
 @inlined
-def _mixed_rating(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
+def mixed_rating(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
+    """Return the members' prediction for a pair of rows."""
     weighted = weights = 0.0
     for member in range(len(ensemble.mix)):
         weight = member_weight(ensemble, users, user, item, member)
@@ -95,12 +96,12 @@ def _mixed_rating(ensemble: Ensemble, users: Side, user: int, item: int) -> floa
 def rating(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> float:
     """Return the unclipped prediction for a user's row and an item's key. `Model` explains the shifts."""
     totals, row = ensemble.items.totals, item_row(ensemble.items, item)
-    mixed = _mixed_rating(ensemble, users, user, row)
+    mixed = mixed_rating(ensemble, users, user, row)
     if totals[row] >= ESTABLISHED or not 0 <= item < len(shifts) or shifts[item] == np.inf:
         return mixed
     if totals[row] == 0:
         return mixed + shifts[item]  # type: ignore[no-any-return]
-    return min(mixed, _mixed_rating(ensemble, users, user, len(totals) - 1) + shifts[item])
+    return min(mixed, mixed_rating(ensemble, users, user, len(totals) - 1) + shifts[item])
 
 
 @inlined
@@ -157,7 +158,7 @@ def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Fl
     """Return two rows: each member's prediction, and its weight."""
     row, members = item_row(ensemble.items, item), len(ensemble.mix)
     found, weights = np.empty((2, members)), 0.0
-    shift = rating(ensemble, users, user, item, shifts) - _mixed_rating(ensemble, users, user, row)
+    shift = rating(ensemble, users, user, item, shifts) - mixed_rating(ensemble, users, user, row)
     for member in range(members):
         found[0, member] = member_rating(ensemble, users, user, row, member) + shift
         found[1, member] = member_weight(ensemble, users, user, row, member)

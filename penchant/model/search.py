@@ -7,7 +7,16 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
 from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, Boxes, rating_bound
-from penchant.model.ensemble import Ensemble, Side, ask_for_row, deviation, rating, row_of, shown_rating
+from penchant.model.ensemble import (
+    Ensemble,
+    Side,
+    ask_for_row,
+    deviation,
+    mixed_rating,
+    rating,
+    row_of,
+    shown_rating,
+)
 from penchant.model.heap import offer, reset, settle
 from penchant.model.links import Links, is_muted, links_from, strength
 from penchant.model.shelves import Shelves
@@ -31,6 +40,13 @@ def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int,
     margin = rating(ensemble, users, user, item, shifts) - links.liked_from
     chance = 0.5 * math.erfc(-margin / (math.sqrt(2) * deviation(ensemble, users, user, item)))
     return max(chance, _LEAST_CHANCE) ** links.pickiness  # type: ignore[no-any-return]
+
+
+@inlined
+def _falls_short(ensemble: Ensemble, users: Side, user: int, item: int, least: float) -> bool:
+    """Whether a trained item is rated below `least` even without its ceiling, which most are."""
+    row = row_of(ensemble.items, item)
+    return ensemble.items.totals[row] > 0 and mixed_rating(ensemble, users, user, row) < least - ROUNDING
 
 
 @inlined
@@ -172,12 +188,14 @@ def best_items(
             doubt -= _RARE
             if _is_barred(barred, item):
                 continue
-            if by_rating:
-                score = rating(ensemble, users, user, item, shifts)
-            else:
-                score = meet * _liking(ensemble, links, users, user, item, shifts)
-            offer(scores, labels, score, (ties[item] << 32 if item < len(ties) else 0) | item)
             budget -= 1
+            if not by_rating:
+                score = meet * _liking(ensemble, links, users, user, item, shifts)
+            elif _falls_short(ensemble, users, user, item, scores[0]):
+                continue
+            else:
+                score = rating(ensemble, users, user, item, shifts)
+            offer(scores, labels, score, (ties[item] << 32 if item < len(ties) else 0) | item)
     found = settle(scores, labels)
     items, ratings = np.empty(found, np.int32), np.empty(found)
     for n in range(found):
