@@ -1,20 +1,27 @@
 """What a process holds of one history of the database."""
 
 import gc
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Keys
+from penchant.arrays import NO_KEYS, Keys
 from penchant.store.audiences import Audiences, audiences
+from penchant.store.catalogue import ItemColumns
 from penchant.store.database import Store
-from penchant.store.directory import Directory
+from penchant.store.directory import Directory, UserChanges
 from penchant.store.feed import Changes, poll
 from service.catalogue.catalogue import Catalogue, extended
 from service.live.edition import Edition
 from service.live.new_items import Evidence
 from service.live.public import PublicCatalogue, PublicEdition
 from service.live.trends import Trends
+
+# Taking in this many items holds the event loop for a few hundredths of a second.
+_ITEMS_A_PART = 20_000
+_NO_USERS = UserChanges(NO_KEYS, np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.bool_))
 
 
 class Replica:
@@ -37,6 +44,19 @@ class Replica:
         everything = poll(store, None)
         assert everything
         return cls(store, everything)
+
+    def parts_of(self, changes: Changes) -> Iterator[Changes]:
+        """Cut a large import of items into changes between which requests go on.
+
+        Only the last moves the revision, so after a failure the next poll brings them all again.
+        """
+        state, pages = self.state._replace(item_count=changes.state.item_count), list[ItemColumns]()
+        for page in changes.items:
+            if sum(len(one.keys) for one in pages) >= _ITEMS_A_PART:
+                yield Changes(state, False, _NO_USERS, pages, NO_KEYS)
+                pages = []
+            pages.append(page)
+        yield replace(changes, items=pages)
 
     def prepare_to_apply(self, store: Store, changes: Changes) -> tuple[Audiences, Evidence | None]:
         touched = audiences(store, changes.touched_items)

@@ -124,7 +124,8 @@ class LiveView:
         if changes.from_scratch:
             self.replica = Replica(self.store, changes)
         else:
-            self._on_loop(replica.apply, changes, *replica.prepare_to_apply(self.store, changes))
+            for part in replica.parts_of(changes):
+                self._on_loop(replica.apply, part, *replica.prepare_to_apply(self.store, part))
 
     def _follow_pointer(self, patience: float | None) -> None:
         replica, active = self.replica, self.replica.state.active_version
