@@ -193,6 +193,8 @@ def test_stars_show_only_from_three_raters_on(workshop, public):
     assert not any(gaps("rating"))
     workshop.train()
     assert not any(gaps("rating"))
+    linked = lists(public)["visitor"]
+    assert entry(linked, "viewed-5")["score"] == pytest.approx(entry(linked, "viewed-1")["score"], rel=1e-3)
 
     # The model still holds one person's stars, so only the three ratings together may count.
     api.rate_all([("critic", item, 3) for item in items])
