@@ -13,14 +13,13 @@ from penchant.model.query import Query, RankBy
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
 from penchant.store.database import Store
-from penchant.store.history import continues
 from penchant.store.opening import open_store
 from penchant.store.ratings import histories
 from penchant.store.roster import user_ids
-from penchant.store.state import State, read_state
+from penchant.store.state import State
 from service.live.edition import Edition
 from service.live.loading import load_edition
-from service.live.replica import Replica
+from service.live.replica import Replica, still_continues
 
 # The user, the rank from 1, the item, its score and its predicted rating.
 Row: TypeAlias = tuple[str, int, str | None, float, float]
@@ -41,10 +40,8 @@ def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row
 
 
 def _require_history(store: Store, earlier: State) -> None:
-    """In another history of the database, the same keys stand for other users and items."""
-    with store.read() as connection:
-        if not continues(connection, read_state(connection), earlier):
-            raise PenchantError("The database was replaced during the export. Run it again.")
+    if not still_continues(store, earlier):
+        raise PenchantError("The database was replaced during the export. Run it again.")
 
 
 def _rows(settings: Settings, replica: Replica, edition: Edition, query: Query) -> Iterator[Row]:

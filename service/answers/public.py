@@ -8,7 +8,7 @@ import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.model.paging import fill_page
-from penchant.model.query import Query, Ranked
+from penchant.model.query import OverBudget, Query, Ranked
 from service.answers.listing import answer, described, query_for, steps_of
 from service.catalogue.likeness import Likeness
 from service.live.edition import Edition
@@ -19,6 +19,8 @@ from service.schemas.questions import ListOptions, PopularOptions
 
 # Returns up to so many of the best items within a mask, with scores that are not negative.
 Tier: TypeAlias = Callable[[int, Mask], Ranked]
+# Looking up this many items in a mask takes as long as a prediction.
+_LOOKUPS_A_STEP = 8
 
 
 async def popular(reading: Reading, options: PopularOptions) -> ItemList:
@@ -28,7 +30,7 @@ async def popular(reading: Reading, options: PopularOptions) -> ItemList:
     def recent(size: int, allowed: Mask) -> Ranked:
         assert trend
         # The count may be older than a deletion.
-        return _best_of(trend, size, allowed & public.is_met[: len(allowed)] if public else allowed)
+        return _best_of(trend, query, size, allowed & public.is_met[: len(allowed)] if public else allowed)
 
     return await _from_tiers(reading, query, {"recent": recent} if trend else {})
 
@@ -39,7 +41,7 @@ async def latest(reading: Reading, options: ListOptions) -> ItemList:
     query, added_at = await query_for(reading, options), catalogue.added_at
 
     def find(size: int) -> Ranked:
-        items = order[_first_allowed(order, size, query.allowed)]
+        items = order[_first_allowed(order, size, query.allowed, query.budget)]
         return Ranked(items, added_at[items] / 1000)
 
     return answer(reading, described(reading, await _page(reading, find, query)), "latest")
@@ -57,7 +59,7 @@ async def similar(reading: Reading, item: str, options: ListOptions) -> ItemList
         query.allowed = query.allowed.copy()
         query.allowed[key] = False
         if edition:
-            tiers["co_rating"] = partial(_best_of, edition.model.similar(key))
+            tiers["co_rating"] = partial(_best_of, edition.model.similar(key), query)
         if is_described:
             size = int(np.count_nonzero(reading.public.exists)) if reading.public else None
             likeness = Likeness(catalogue, key, size, query.ties)
@@ -115,15 +117,17 @@ def _most_alike(likeness: Likeness, edition: Edition | None, ties: Keys, size: i
     return Ranked(items[order], scores[order])
 
 
-def _best_of(ranked: Ranked, size: int, allowed: Mask) -> Ranked:
-    return ranked.take(_first_allowed(ranked.items, size, allowed))
+def _best_of(ranked: Ranked, query: Query, size: int, allowed: Mask) -> Ranked:
+    return ranked.take(_first_allowed(ranked.items, size, allowed, query.budget))
 
 
-def _first_allowed(order: Keys, size: int, allowed: Mask) -> np.ndarray:
+def _first_allowed(order: Keys, size: int, allowed: Mask, budget: int) -> np.ndarray:
     """Return the places of the first allowed items, looking no further into a long order than needed."""
     reach = 4 * size
     while True:
         head = order[:reach]
+        if len(head) > _LOOKUPS_A_STEP * budget:
+            raise OverBudget
         passes = allowed.take(head, mode="clip") & (head < len(allowed)) if len(allowed) else allowed
         places = passes.nonzero()[0]
         if len(places) >= size or reach >= len(order):

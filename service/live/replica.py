@@ -13,6 +13,8 @@ from penchant.store.catalogue import ItemColumns
 from penchant.store.database import Store
 from penchant.store.directory import Directory, UserChanges
 from penchant.store.feed import Changes, poll
+from penchant.store.history import continues
+from penchant.store.state import State, read_state
 from service.catalogue.catalogue import Catalogue, extended
 from service.live.edition import Edition
 from service.live.new_items import Evidence
@@ -22,6 +24,12 @@ from service.live.trends import Trends
 # Taking in this many items holds the event loop for a few hundredths of a second.
 _ITEMS_A_PART = 20_000
 _NO_USERS = UserChanges(NO_KEYS, np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.bool_))
+
+
+def still_continues(store: Store, earlier: State) -> bool:
+    """Whether the database has the history that led to that state. In another, keys mean something else."""
+    with store.read() as connection:
+        return continues(connection, read_state(connection), earlier)
 
 
 class Replica:

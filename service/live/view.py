@@ -14,7 +14,7 @@ from penchant.store.database import Store
 from service.live.freshness import Poller
 from service.live.lanes import Lanes
 from service.live.loading import Loader
-from service.live.replica import Replica
+from service.live.replica import Replica, still_continues
 from service.problems import Problem
 
 Result = TypeVar("Result")
@@ -39,10 +39,7 @@ class LiveView:
             # The snapshot is verified while the users and items are read.
             self._loader.follow(before.active_version, 0)
         self.replica = Replica.read(store)
-        if (
-            self.replica.state.epoch != before.epoch
-            or self.replica.state.active_version != before.active_version
-        ):
+        if not still_continues(store, before) or self.replica.state.active_version != before.active_version:
             self._loader.forget()
         self.poller = Poller(self._poll, store)
         self._loop = asyncio.get_running_loop()
