@@ -85,7 +85,8 @@ def test_a_read_after_an_acknowledgement_follows_a_poll_that_began_after_the_com
 
 def test_a_version_that_is_rolled_back_while_it_loads_never_serves(monkeypatch):
     editions, may_finish = iter(["first", "second", "third"]), threading.Event()
-    monkeypatch.setattr(loading, "load_edition", lambda *_: may_finish.wait(60) and next(editions))
+    monkeypatch.setattr(loading.Loader, "_load", lambda *_: may_finish.wait(60) and (next(editions), False))
+    monkeypatch.setattr(loading.Watch, "look", lambda _: None)
     loader = loading.Loader(None, None)
     may_finish.set()
     assert loader.follow(1, None) == "first"

@@ -200,7 +200,7 @@ def test_stars_show_only_from_three_raters_on(workshop, public):
     api.rate_all([("critic", item, 3) for item in items])
     api.rate_all([(viewer, item, 3) for viewer in ("viewer-1", "viewer-2") for item in items])
     assert not any(gaps("rating"))
-    api.rate("viewer-1", "viewed-5", 5)
+    api.rate("viewer-1", "viewed-1", 1)
     assert min(gaps("rating")) > 0.1
 
 
