@@ -31,6 +31,7 @@ def test_the_documented_proxies_leave_ids_in_a_path_alone(workshop, name):
 def test_ids_in_a_body_or_a_query_pass_a_proxy_that_resolves_paths(workshop):
     ids = odd_ids("bystander")
     with nginx(NAIVE, workshop.server) as proxy, Client(proxy.url, workshop.installation.key) as api:
+        api.call("PUT", "items", body=[{"item": id, "title": "Odd"} for id in ids])
         api.rate_all([("bystander", "sf-0", 5), *((id, item, 4) for id in ids for item in (id, "sf-0"))])
         for id in ids:
             prediction = api.get("predict", "-", "-", item=id, user=id)
