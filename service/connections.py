@@ -13,7 +13,7 @@ _OTHER_FILES = 128
 # Its socket, and a static file that it is being sent.
 _FILES_A_CONNECTION = 2
 # Whoever holds less is not the cause of a shortage.
-_FEW_BYTES = 4 << 10
+_FEW_BYTES = limits.BUFFERED_BYTES // limits.CONNECTIONS
 # How long a caller with a secret key may hold a large request or answer during a shortage.
 _SPARED_SECONDS = 2
 

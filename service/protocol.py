@@ -18,6 +18,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from penchant.ids import MAX_ID_LENGTH
 from service import limits
 from service.connections import Connections
+from service.pieces import PIECE_BYTES
 from service.problems import Problem
 from service.transport import PairedWrites
 
@@ -97,7 +98,9 @@ class Protocol(HttpToolsProtocol):
             + self._head_bytes
             + self._largest_head
             + len(self.headers) * _HEADER_BYTES
-            + len(self.pipeline) * _REQUEST_BYTES
+            + (len(self.pipeline) + self.is_busy) * _REQUEST_BYTES
+            # A larger body that the route has taken over counts in its lane.
+            + (min(self._body_bytes, PIECE_BYTES) if self.is_busy else 0)
             + (len(self.cycle.body) if self.cycle else 0)
             + self.transport.get_write_buffer_size()
         )
