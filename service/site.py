@@ -20,6 +20,7 @@ from service.monitoring.census import Census
 from service.monitoring.live_error import LiveError
 from service.monitoring.requests import RequestMonitor
 from service.monitoring.tally import Tally
+from service.reclaiming import Reclaimer
 from service.routes import admin, monitoring
 from service.routing import Api
 
@@ -52,6 +53,7 @@ def create_worker_app(site: Site) -> ASGIApp:
     api.state.site, api.state.census = site, Census()
     api.state.rating_observers.append(LiveError(api.state, tally))
     _repeat_while_serving(api, tally.share)
+    _repeat_while_serving(api, Reclaimer())
 
     app: ASGIApp
     if site.key is None:
