@@ -1,5 +1,6 @@
 """The background trainer. Any number may run, and the one that holds the lease trains."""
 
+import gc
 import logging
 import math
 import os
@@ -9,6 +10,7 @@ import uuid
 from contextlib import suppress
 
 from penchant import ids
+from penchant.allocator import release_free_pages
 from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots.archive import Archive
@@ -161,6 +163,8 @@ class Trainer:
         except Exception as error:
             self._failures += 1
             log.error("The training failed. %s", error, exc_info=not isinstance(error, PenchantError))
+        gc.collect()
+        release_free_pages()
         self._finished = time.monotonic()
         self._last_seconds = self._finished - started
         if self._failures >= _FAILURES_TO_YIELD:

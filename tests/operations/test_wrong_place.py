@@ -1,6 +1,7 @@
 """Processes that look for snapshots in the wrong place, and snapshots that are really gone."""
 
 import shutil
+from contextlib import suppress
 
 import pytest
 
@@ -8,6 +9,7 @@ from penchant.errors import Unavailable
 from penchant.snapshots.archive import Archive
 from penchant.snapshots.serving import load_serving
 from penchant.store import trainings, versions
+from penchant.store.opening import open_store
 from penchant.store.status import read_status
 from service.live.loading import Loader
 from tests.support.servers import wait_for
@@ -170,3 +172,19 @@ def test_an_older_version_serves_while_the_active_one_is_missed(
     assert wait_for(lambda: loader.follow(2, None)).version == 1 + comes_back
     loader.close()
     assert is_unharmed(store) == comes_back
+
+
+@on_sqlite
+def test_a_trainer_outlasts_its_database_and_creates_none(store, settings, no_waiting):
+    write_planted(store)
+    with open_store(settings, create=False) as own:
+        trainer = Trainer(own, settings)
+        trainer.renew_lease()
+        for file in settings.data_dir.glob("penchant.db*"):
+            file.unlink()
+        assert trainer.step() > 0
+        with pytest.raises(Unavailable):
+            trainer.renew_lease()
+        with suppress(Unavailable):
+            trainer.watch.look()
+    assert not store.file.exists()
