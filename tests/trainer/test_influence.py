@@ -67,13 +67,15 @@ def test_a_wider_scale_and_one_far_rating_leave_the_model_alone(clean, preset):
     assert (lists_of(after)[:, :, None] == lists_of(before)[:, None, :]).any(axis=2).mean() > 0.8
 
 
-@pytest.mark.parametrize("accounts", [1, 5])
-def test_invented_items_leave_other_peoples_answers_alone(clean, accounts):
-    rows = np.arange(20_000)
-    model = trained(with_rows(DATA, USERS + rows % accounts, ITEMS + rows // accounts, 1)).model
-    assert rmse(model, TEST) == pytest.approx(rmse(clean, TEST), rel=1e-4)
-    assert np.array_equal(lists_of(model), lists_of(clean))
-    assert len(model.profile(USERS).history.items) == 20_000 // accounts
+def test_invented_items_leave_other_peoples_answers_alone():
+    # Items with few ratings rest on the prior, which the invented ones would set.
+    sparse, test = split(generate(USERS, 3000, 16_000).data)
+    clean, rows = trained(sparse).model, np.arange(20_000)
+    for accounts in (1, 5):
+        model = trained(with_rows(sparse, USERS + rows % accounts, 3000 + rows // accounts, 1)).model
+        assert rmse(model, test) == pytest.approx(rmse(clean, test), rel=1e-4)
+        assert np.array_equal(lists_of(model), lists_of(clean))
+        assert len(model.profile(USERS).history.items) == 20_000 // accounts
 
 
 def test_invented_items_that_were_only_seen_do_too(clean):
