@@ -26,7 +26,7 @@ USERS, ITEMS, RATINGS = 2_000, 1_000, 50_000
 CLIENTS = 4
 SAMPLES = 60
 # The first third fills the caches and the kept snapshots. The last may exceed the second by this share.
-TOLERANCES = {"Memory (MiB)": 0.01, "File handles": 0.1, "Disk (MiB)": 0.1}
+TOLERANCES = {"Memory (MiB)": 0.01, "Own memory (MiB)": 0.01, "File handles": 0.1, "Disk (MiB)": 0.1}
 
 
 def requests(chance, pairs):
@@ -80,8 +80,11 @@ def measure(server, folder):
     for file in folder.rglob("*"):
         with suppress(FileNotFoundError):
             size += file.stat().st_size
+    memories = [one.memory_info() for one in family]
     return {
-        "Memory (MiB)": sum(one.memory_info().rss for one in family) / 2**20,
+        "Memory (MiB)": sum(one.rss for one in memories) / 2**20,
+        # The kernel may drop the libraries' pages at any time, which would hide growth in the figure above.
+        "Own memory (MiB)": sum(one.rss - getattr(one, "shared", 0) for one in memories) / 2**20,
         "File handles": sum(one.num_fds() for one in family),
         "Disk (MiB)": size / 2**20,
     }
