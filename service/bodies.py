@@ -10,9 +10,10 @@ from pydantic_core import from_json, to_json
 from starlette.types import Receive, Scope
 
 from service import limits
-from service.lanes import Claim, Steps
+from service.intake import Claim
 from service.pieces import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
 from service.problems import Problem
+from service.steps import Steps
 
 _ARRAY = re.compile(rb"[ \t\r\n]*+\[")
 _POSITION = re.compile(r"at line (\d+) column (\d+)$")

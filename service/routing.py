@@ -21,7 +21,7 @@ from penchant.errors import Unavailable
 from penchant.store.keys import Right
 from service import limits
 from service.bodies import BodyParser
-from service.lanes import Claim, Lane, one_step
+from service.intake import Claim, Intake, one_step
 from service.openapi import RIGHT, complete
 from service.parameters import IN_QUERY, SHORT_QUERY_BYTES, path_parser, query_parser, take_from_query
 from service.problems import Problem
@@ -79,7 +79,7 @@ class Route(APIRoute):
                 remedy = "Give options in the body" if self._body else "This route has no options"
                 raise Problem.in_field("query", f"should be empty. {remedy}")
             if self._body or len(query) > SHORT_QUERY_BYTES:
-                claim = Claim(scope["app"].lanes[self.right])
+                claim = Claim(scope["app"].intakes[self.right])
             for name, parse, recall in self._query:
                 arguments[name] = await claim.parse(one_step(parse, query)) if claim else recall(query)
             for name, parse_body in self._body:
@@ -136,7 +136,7 @@ class Api(FastAPI):
         super().__init__(redirect_slashes=False, openapi_url=None, **options)
         # By method, first segment and number of segments: each route, and its other fixed segments.
         self._table: dict[tuple[str, bytes, int], list[tuple[Route, list[tuple[int, bytes]]]]] = {}
-        self.lanes = {right: Lane() for right in (None, *Right)}
+        self.intakes = {right: Intake() for right in (None, *Right)}
         self.router.default = self._refuse
         self.exception_handler(HTTPException)(_as_problem)
         # FastAPI's own route encodes the document anew for each request, and it needs no key.

@@ -12,7 +12,7 @@ from penchant.arrays import Mask
 from service.catalogue.entries import EXACT_BELOW, attributes_in, number_in
 from service.catalogue.filters import COMPARISONS, Condition
 from service.catalogue.index import Edit, Index, Text
-from service.catalogue.steps import Steps, Turns
+from service.steps import Steps, Turns
 
 # Columns are cut into pages of so many keys, which bounds a step of a search and what an edit has to move.
 _PAGE = 1 << 14

@@ -17,7 +17,7 @@ from service.catalogue.entries import attributes_in, categories_in
 from service.catalogue.filters import NO_FILTER, Filter
 from service.catalogue.index import Index, TokenIndex, WordIndex
 from service.catalogue.order import TimeOrder
-from service.catalogue.steps import Job, Steps, Turns
+from service.steps import Job, Steps, Turns
 
 Array = TypeVar("Array", bound=np.ndarray)
 _SIGNLESS = 2**63 - 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, Mask
 from service.catalogue.entries import words_in
-from service.catalogue.steps import Job, Steps, Turns
+from service.steps import Job, Steps, Turns
 
 Text: TypeAlias = str | None
 # A key, the text that was indexed for it, and the text that it has now.

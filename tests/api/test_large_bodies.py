@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from penchant import items
 from service import limits
 from service.bodies import BodyParser
-from service.lanes import Claim, Lane
+from service.intake import Claim, Intake
 from service.problems import Problem
 from service.schemas.questions import Pairs, Visitor
 from service.schemas.writes import Batch, NamedItemFields
@@ -34,12 +34,12 @@ bodies = st.tuples(st.just(ITEMS), st.lists(entries, min_size=3)) | st.tuples(
 )
 
 
-async def parse(form, text, lane=None):
+async def parse(form, text, intake=None):
     async def receive():
         return {"type": "http.request", "body": text}
 
     return await PARSERS[form](
-        {"headers": [(b"content-type", b"application/json")]}, receive, Claim(lane or Lane())
+        {"headers": [(b"content-type", b"application/json")]}, receive, Claim(intake or Intake())
     )
 
 
@@ -93,12 +93,12 @@ def test_a_body_at_every_limit_is_accepted():
 def test_others_get_a_turn_for_every_few_hundred_rows_however_many_bodies_wait():
     async def count_turns():
         text = json.dumps(limits.BATCH * [{"item": "dune"}]).encode()
-        parsing, turns = asyncio.gather(*(parse(ITEMS, text, lane) for _ in range(3))), 0
+        parsing, turns = asyncio.gather(*(parse(ITEMS, text, intake) for _ in range(3))), 0
         while not parsing.done():
             turns += 1
             await asyncio.sleep(0)
         assert [len(rows) for rows in parsing.result()] == 3 * [limits.BATCH]
         return turns
 
-    lane = Lane()
+    intake = Intake()
     assert asyncio.run(count_turns()) > 3 * limits.BATCH / 500

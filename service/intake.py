@@ -5,16 +5,16 @@ a short step at a time.
 """
 
 import asyncio
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from time import monotonic, perf_counter, thread_time
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from service import limits
 from service.problems import Problem
+from service.steps import Steps
 
 Text = TypeVar("Text")
 Parsed = TypeVar("Parsed")
-Steps: TypeAlias = Generator[None, None, Parsed]
 
 # Parsed rows take many times the room of their text, and so does an answer to them.
 _AT_WORK = 4
@@ -27,7 +27,7 @@ _REST = 4
 _LONGEST_REST_SECONDS = 1.0
 
 
-class Lane:
+class Intake:
     """What the requests to the routes of one right share. So a public key cannot hold up a write."""
 
     def __init__(self) -> None:
@@ -40,31 +40,31 @@ class Lane:
 
 
 class Claim:
-    """One request's share of a lane, until it is answered. A small request takes none."""
+    """One request's share of an intake, until it is answered. A small request takes none."""
 
     _bytes = 0
     _seconds = 0.0
     _has_overdraft = _has_place = False
 
-    def __init__(self, lane: Lane) -> None:
-        self._lane = lane
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
 
     async def grow_to(self, size: int) -> None:
         """Count the bytes that have arrived, and wait until there is room for more."""
         if self._has_overdraft:
             return
-        lane = self._lane
-        lane.queued_bytes += size - self._bytes
+        intake = self._intake
+        intake.queued_bytes += size - self._bytes
         self._bytes = size
-        if lane.queued_bytes > 2 * limits.QUEUED_BODY_BYTES:
+        if intake.queued_bytes > 2 * limits.QUEUED_BODY_BYTES:
             raise _full()
-        if lane.queued_bytes > limits.QUEUED_BODY_BYTES:
+        if intake.queued_bytes > limits.QUEUED_BODY_BYTES:
             try:
                 async with asyncio.timeout(limits.STALL_SECONDS):
-                    self._has_overdraft = await lane.overdraft.acquire()
+                    self._has_overdraft = await intake.overdraft.acquire()
             except TimeoutError:
                 raise _full() from None
-            lane.queued_bytes -= self._bytes
+            intake.queued_bytes -= self._bytes
             self._bytes = 0
 
     def parse_now(self, parse: Callable[[Text], Parsed], text: Text) -> Parsed:
@@ -76,8 +76,8 @@ class Claim:
 
     async def parse(self, steps: Steps[Parsed]) -> Parsed:
         """Take at most one step in a turn of the loop, however many requests wait."""
-        self._has_place = self._has_place or await self._lane.places.acquire()
-        async with self._lane.parsing:
+        self._has_place = self._has_place or await self._intake.places.acquire()
+        async with self._intake.parsing:
             while True:
                 began = thread_time()
                 try:
@@ -89,18 +89,18 @@ class Claim:
                     await asyncio.sleep(_rest_after(took) if took > _LONG_STEP_SECONDS else 0)
 
     def release(self) -> None:
-        self._lane.queued_bytes -= self._bytes
+        self._intake.queued_bytes -= self._bytes
         if self._has_overdraft:
-            self._lane.overdraft.release()
+            self._intake.overdraft.release()
         if self._has_place:
-            self._lane.places.release()
+            self._intake.places.release()
 
     async def delay_refusal(self) -> None:
         """Wait out the rest that earlier refusals have earned, which slows only those who cause many."""
         if self._seconds > _CHEAP_SECONDS:
             now = monotonic()
-            delay = min(max(self._lane.rested_at - now, 0), _LONGEST_REST_SECONDS)
-            self._lane.rested_at = now + delay + _rest_after(self._seconds)
+            delay = min(max(self._intake.rested_at - now, 0), _LONGEST_REST_SECONDS)
+            self._intake.rested_at = now + delay + _rest_after(self._seconds)
             await asyncio.sleep(delay)
 
 

@@ -9,7 +9,7 @@ from time import perf_counter
 from typing import Generic, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
-# Yields wherever the catalogue may change before it goes on.
+# Yields wherever other requests may run, and change things, before it goes on.
 Steps: TypeAlias = Generator[None, None, Result]
 # About as long as an ordinary request takes.
 _SLICE_SECONDS = 0.0002
