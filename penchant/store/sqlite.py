@@ -76,7 +76,7 @@ class SqliteFile:
 
     def require_writable(self) -> None:
         for path in self.path, self.path.parent:
-            if not os.access(path, os.W_OK):
+            if not os.access(path, os.W_OK, effective_ids=True):
                 raise DatabaseLost.because(
                     f"{'its file' if path is self.path else 'its folder'} is missing or read-only"
                 )
