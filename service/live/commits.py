@@ -50,6 +50,7 @@ class Commits:
         self._queued_rows = 0
         self._draining: asyncio.Task[None] | None = None
         self._has_failed = False
+        self._scrubber = Scrubber(store)
         self._scrubbing = self._loop.create_task(self._scrub())
 
     @overload
@@ -69,6 +70,7 @@ class Commits:
         if self._draining:
             await self._draining
         self._scrubbing.cancel()
+        await self._scrub_if_due()
         self._thread.shutdown()
 
     def _enqueue(self, write: _Write) -> asyncio.Future[Any]:
@@ -101,14 +103,17 @@ class Commits:
 
     async def _scrub(self) -> None:
         """Clear the files of erased ids: in one go for many, and again if a long read is in the way."""
-        scrubber, rest = Scrubber(self._store), 0.0
+        rest = 0.0
         while self._store.sqlite:
             await asyncio.sleep(max(rest, _SCRUB_SECONDS))
             began = monotonic()
-            if scrubber.is_due:
-                with suppress(Unavailable):
-                    await self._loop.run_in_executor(self._thread, scrubber.scrub)
+            await self._scrub_if_due()
             rest = _SCRUB_REST * (monotonic() - began)
+
+    async def _scrub_if_due(self) -> None:
+        if self._store.sqlite and self._scrubber.is_due:
+            with suppress(Unavailable):
+                await self._loop.run_in_executor(self._thread, self._scrubber.scrub)
 
     def _take_group(self) -> list[_Write]:
         group = [self._queue.popleft()]
