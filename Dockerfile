@@ -24,7 +24,7 @@ COPY --from=libraries /opt/penchant /opt/penchant
 COPY --from=application /application /opt/penchant
 COPY --chmod=755 deploy/image/probe /usr/local/bin/
 # These kernels are read in place. Those for another kind of processor go to NUMBA_CACHE_DIR.
-RUN /opt/penchant/bin/python -m trainer.warm_up
+RUN /opt/penchant/bin/python -m penchant.trainer.warm_up
 ENV PATH=/opt/penchant/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1 \
     PENCHANT_DATA_DIR=/data \

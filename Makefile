@@ -8,7 +8,7 @@ run: .venv/installed  ## Serve a demo on port 8000
 	$(BIN)/penchant serve --demo
 
 install: .venv/extras  ## Build .venv with every extra, and compile the kernels
-	$(BIN)/python -m trainer.warm_up
+	$(BIN)/python -m penchant.trainer.warm_up
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
@@ -18,7 +18,7 @@ test-package: .venv/extras  ## Install from a wheel, a git URL and a clone, as u
 
 # The first test waits for the images to be built.
 test-containers: .venv/extras  ## Build the image and run the compose services, without Docker
-	$(BIN)/pytest deploy/proof --timeout 1800
+	$(BIN)/pytest tests/containers --timeout 1800
 
 lint: .venv/extras
 	$(BIN)/ruff check

@@ -1,10 +1,10 @@
 """Predictions, lists and intervals with default settings, beside the baselines, on several splits."""
 
 from benchmarks import sets
-from trainer.evaluation import evaluate
-from trainer.recipe import Request
-from trainer.training import train
-from trainer.workers import open_workers
+from penchant.trainer.evaluation.validation import evaluate
+from penchant.trainer.hyperparameters import TrainingRequest
+from penchant.trainer.training import train
+from penchant.trainer.workers import open_workers
 
 COLUMNS = {
     "RMSE": ("model", "rmse"),
@@ -26,7 +26,9 @@ def main():
             data = sets.load(options.data, name)
             for seed in options.seeds:
                 known, test = sets.split(data, seed=seed)
-                figures = evaluate(train(known, Request(), None, workers).model, known, test, 6500).figures
+                figures = evaluate(
+                    train(known, TrainingRequest(), None, workers).model, known, test, 6500
+                ).figures
                 sets.print_row(name, seed, *(figures[who][metric] for who, metric in COLUMNS.values()))
 
 

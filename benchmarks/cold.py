@@ -7,18 +7,18 @@ import numpy as np
 from benchmarks import peers, sets
 from penchant.dataset import Dataset
 from penchant.model.fold_in import fold_in
-from penchant.model.shelves import shelve
+from penchant.model.histories import shelve
 from penchant.scale import Scale
-from trainer.evaluation import evaluate
-from trainer.metrics import errors_of, rating_metrics
-from trainer.recipe import Request
-from trainer.training import train
-from trainer.workers import open_workers
+from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
+from penchant.trainer.evaluation.validation import evaluate
+from penchant.trainer.hyperparameters import TrainingRequest
+from penchant.trainer.training import train
+from penchant.trainer.workers import open_workers
 
 
 def fit(data):
     with open_workers(2) as workers:
-        return train(data, Request(), None, workers).model
+        return train(data, TrainingRequest(), None, workers).model
 
 
 def folded(model, data):

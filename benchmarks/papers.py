@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks import sets
 from penchant.scale import Scale
-from trainer.fitting import Problem, assemble, fit_member
-from trainer.list_model import fit_links
-from trainer.metrics import own_items_ndcg, rating_metrics
-from trainer.recipe import Choice, Recipe, Size, recipe_for
-from trainer.splits import parts_for_testing
-from trainer.workers import open_workers
+from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
+from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.evaluation.metrics import own_items_ndcg, rating_metrics
+from penchant.trainer.evaluation.splits import parts_for_testing
+from penchant.trainer.hyperparameters import Hyperparameters, Size, TrainingOptions, hyperparameters_for
+from penchant.trainer.workers import open_workers
 
 
 class Bench:
@@ -21,9 +21,9 @@ class Bench:
     def __init__(self, data, test, workers, algorithm, preset="paper"):
         self.known, self.test, self.workers = data.take(~test), data.take(test), workers
         size = Size(len(self.known), data.user_count + data.item_count)
-        self.recipe = recipe_for(Choice(algorithm, preset), size, {})
-        self.problem = Problem.of(data, test, self.recipe.bayesian)
-        self.links = fit_links(self.known, Recipe(head=1, links=1))
+        self.recipe = hyperparameters_for(TrainingOptions(algorithm, preset), size, {})
+        self.problem = TrainingSet.of(data, test, self.recipe.bayesian)
+        self.links = fit_links(self.known, Hyperparameters(head=1, links=1))
 
     def fit(self, indices, **changes):
         recipe = self.recipe.but(**changes)

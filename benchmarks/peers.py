@@ -80,6 +80,6 @@ def myfm_gibbs(train, test):
 
 
 def rmse(predicted, test):
-    from trainer.metrics import rating_metrics
+    from penchant.trainer.evaluation.metrics import rating_metrics
 
     return rating_metrics(np.clip(predicted, test.scale.low, test.scale.high) - test.values)["rmse"]

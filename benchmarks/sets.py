@@ -13,7 +13,7 @@ from penchant.files.importing import Import
 from penchant.settings import Settings
 from penchant.store.datasets import load_dataset
 from penchant.store.opening import open_store
-from trainer.splits import random_part
+from penchant.trainer.evaluation.splits import random_part
 
 FILES = {
     "ml-100k": "ml-100k/u.data",

@@ -10,14 +10,14 @@ import numpy as np
 from benchmarks import peers, sets
 from benchmarks.sets import timed
 from penchant.model.vectors import aligned_zeros
+from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
+from penchant.trainer.algorithms.kernels.sgd import descend
+from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
+from penchant.trainer.hyperparameters import Hyperparameters, TrainingRequest
+from penchant.trainer.training import Previous, train
+from penchant.trainer.workers import open_workers
 from tests.support.servers import Installation
-from trainer.fitting import Problem, assemble, fit_member
-from trainer.kernels.sgd import descend
-from trainer.list_model import fit_links
-from trainer.metrics import errors_of, rating_metrics
-from trainer.recipe import Recipe, Request
-from trainer.training import Previous, train
-from trainer.workers import open_workers
 
 RANK, STEP, PENALTY, EPOCHS = 45, 0.01, 0.1, 80
 
@@ -74,7 +74,7 @@ def against_myfm(known, test, installation):
 def in_process(known, test):
     def fit(threads, previous):
         with open_workers(threads) as workers:
-            return train(known, Request(), previous, workers)
+            return train(known, TrainingRequest(), previous, workers)
 
     first = fit(2, None)
     previous = Previous(first.model, first.record)
@@ -102,11 +102,11 @@ def in_process(known, test):
 
 def rating_fit(known, test, sweeps):
     """Time the rating model alone, as that is all that cmfrec fits."""
-    recipe = Recipe(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
+    recipe = Hyperparameters(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
     links = fit_links(known, recipe)
 
     def fit():
-        problem = Problem.of(known, np.zeros(len(known), bool), bayesian=True)
+        problem = TrainingSet.of(known, np.zeros(len(known), bool), bayesian=True)
         with open_workers(2) as workers:
             running = [workers.submit(fit_member, problem, [True], recipe, 0, index) for index in range(2)]
             return assemble(known, problem.sample, [one.result()[0] for one in running], links, recipe)

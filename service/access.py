@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 
 from starlette.types import Receive, Scope, Send
 
+from penchant.service.keyring import Keyring
+from penchant.service.problems import Problem
+from penchant.service.routing import Api
 from penchant.store.keys import Right
-from service.keyring import Keyring
-from service.problems import Problem
-from service.routing import Api
 
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _NO_KEY = Problem(401, "Send the API key in a header: `Authorization: Bearer KEY`.", _CHALLENGE)

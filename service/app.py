@@ -8,13 +8,13 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from penchant.model.warm_up import warm_up
+from penchant.service.live.commits import Commits
+from penchant.service.live.view import LiveView
+from penchant.service.routes import health, items, lists, predictions, ratings, users
+from penchant.service.routing import Api
 from penchant.settings import Settings
-from penchant.snapshots.archive import Archive
+from penchant.snapshots.storage import SnapshotStore
 from penchant.store.opening import open_store
-from service.live.commits import Commits
-from service.live.view import LiveView
-from service.routes import health, items, lists, predictions, ratings, users
-from service.routing import Api
 
 
 def create_app(settings: Settings) -> Api:
@@ -23,7 +23,7 @@ def create_app(settings: Settings) -> Api:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         warm_up()
         with open_store(settings, timeout=settings.database_timeout, create=False) as store:
-            view = app.state.view = LiveView(store, Archive(settings))
+            view = app.state.view = LiveView(store, SnapshotStore(settings))
             commits = app.state.commits = Commits(store)
             await view.start()
             # What has been loaded stays, and each full collection would walk it while requests wait.

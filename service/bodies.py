@@ -9,11 +9,11 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 from starlette.types import Receive, Scope
 
-from service import limits
-from service.intake import Claim
-from service.pieces import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
-from service.problems import Problem
-from service.steps import Steps
+from penchant.recommender.steps import Steps
+from penchant.service import limits
+from penchant.service.intake import Claim
+from penchant.service.pieces import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
+from penchant.service.problems import Problem
 
 _ARRAY = re.compile(rb"[ \t\r\n]*+\[")
 _POSITION = re.compile(r"at line (\d+) column (\d+)$")

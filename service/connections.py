@@ -5,8 +5,8 @@ import logging
 import resource
 from typing import Protocol
 
+from penchant.service import limits
 from penchant.store.keys import Right
-from service import limits
 
 # For the database, snapshots and logs.
 _OTHER_FILES = 128

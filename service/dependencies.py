@@ -4,10 +4,10 @@ from typing import Annotated, TypeAlias
 
 from fastapi import Depends, Request
 
+from penchant.service.live.commits import Commits
+from penchant.service.live.reading import Reading
+from penchant.service.live.view import LiveView
 from penchant.store.keys import Right
-from service.live.commits import Commits
-from service.live.reading import Reading
-from service.live.view import LiveView
 
 
 async def _reading(request: Request) -> Reading:

@@ -10,16 +10,16 @@ import numpy as np
 
 from penchant.errors import PenchantError
 from penchant.model.query import Query, RankBy
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.live.loading import load_edition
+from penchant.service.live.replica import Replica, still_continues
 from penchant.settings import Settings
-from penchant.snapshots.archive import Archive
+from penchant.snapshots.storage import SnapshotStore
 from penchant.store.database import Store
+from penchant.store.id_allocator import user_ids
 from penchant.store.opening import open_store
 from penchant.store.ratings import histories
-from penchant.store.roster import user_ids
 from penchant.store.state import State
-from service.live.edition import Edition
-from service.live.loading import load_edition
-from service.live.replica import Replica, still_continues
 
 # The user, the rank from 1, the item, its score and its predicted rating.
 Row: TypeAlias = tuple[str, int, str | None, float, float]
@@ -30,7 +30,7 @@ def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row
     """Load the model, or fail, and return the rows in the order of the users' arrival."""
     with open_store(settings) as store:
         before = store.state()
-        edition = load_edition(store, Archive(settings))
+        edition = load_edition(store, SnapshotStore(settings))
         replica = Replica.read(store)
         _require_history(store, before)
         if edition is None:
@@ -44,7 +44,7 @@ def _require_history(store: Store, earlier: State) -> None:
         raise PenchantError("The database was replaced during the export. Run it again.")
 
 
-def _rows(settings: Settings, replica: Replica, edition: Edition, query: Query) -> Iterator[Row]:
+def _rows(settings: Settings, replica: Replica, edition: LoadedModel, query: Query) -> Iterator[Row]:
     step, total, threads = max(_ROWS_A_TASK // query.k, 1), replica.state.user_count, settings.threads
     running: deque[Future[list[Row]]] = deque()
     with open_store(settings) as store, ThreadPoolExecutor(threads) as pool:
@@ -59,7 +59,7 @@ def _rows(settings: Settings, replica: Replica, edition: Edition, query: Query) 
 
 
 def _lists(
-    store: Store, replica: Replica, edition: Edition, query: Query, first: int, size: int
+    store: Store, replica: Replica, edition: LoadedModel, query: Query, first: int, size: int
 ) -> list[Row]:
     model, shifts, ids = edition.model, edition.new_items.shifts, replica.catalogue.ids
     users = user_ids(store, first, size)

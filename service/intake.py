@@ -9,9 +9,9 @@ from collections.abc import Callable
 from time import monotonic, perf_counter, thread_time
 from typing import TypeVar
 
-from service import limits
-from service.problems import Problem
-from service.steps import Steps
+from penchant.recommender.steps import Steps
+from penchant.service import limits
+from penchant.service.problems import Problem
 
 Text = TypeVar("Text")
 Parsed = TypeVar("Parsed")

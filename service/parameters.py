@@ -8,8 +8,8 @@ from urllib.parse import parse_qsl, unquote_to_bytes
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.types import Scope
 
-from service import limits
-from service.problems import Problem
+from penchant.service import limits
+from penchant.service.problems import Problem
 
 # Stands in a path for a value that the query gives. Browsers and proxies alter paths, but not queries.
 IN_QUERY = b"-"

@@ -16,11 +16,11 @@ from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT, FlowControl
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol, RequestResponseCycle
 
 from penchant.ids import MAX_ID_LENGTH
-from service import limits
-from service.connections import Connections
-from service.pieces import PIECE_BYTES
-from service.problems import Problem
-from service.transport import PairedWrites
+from penchant.service import limits
+from penchant.service.connections import Connections
+from penchant.service.pieces import PIECE_BYTES
+from penchant.service.problems import Problem
+from penchant.service.transport import PairedWrites
 
 # The parser cannot be paused, so it is given this much at a time: at most some fifty requests.
 _SLICE_BYTES = 1 << 10

@@ -18,13 +18,19 @@ from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from penchant.errors import Unavailable
+from penchant.service import limits
+from penchant.service.bodies import BodyParser
+from penchant.service.intake import Claim, Intake, one_step
+from penchant.service.openapi import RIGHT, complete
+from penchant.service.parameters import (
+    IN_QUERY,
+    SHORT_QUERY_BYTES,
+    path_parser,
+    query_parser,
+    take_from_query,
+)
+from penchant.service.problems import Problem
 from penchant.store.keys import Right
-from service import limits
-from service.bodies import BodyParser
-from service.intake import Claim, Intake, one_step
-from service.openapi import RIGHT, complete
-from service.parameters import IN_QUERY, SHORT_QUERY_BYTES, path_parser, query_parser, take_from_query
-from service.problems import Problem
 
 _JSON = (b"content-type", b"application/json")
 # More than any route has.

@@ -11,11 +11,11 @@ from functools import partial
 import uvicorn
 
 from penchant.errors import PenchantError
-from service.connections import Connections, reserve_files
-from service.monitoring import logs
-from service.protocol import Protocol
-from service.site import Site, create_worker_app
-from service.supervisor import GRACE_SECONDS, Child
+from penchant.service.connections import Connections, reserve_files
+from penchant.service.monitoring import logs
+from penchant.service.protocol import Protocol
+from penchant.service.site import ServerConfig, create_worker_app
+from penchant.service.supervisor import GRACE_SECONDS, Child
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -37,7 +37,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run(
-    site: Site,
+    site: ServerConfig,
     listener: socket.socket,
     workers: int,
     companions: Mapping[str, Callable[[], None]],
@@ -66,7 +66,7 @@ def run(
 
 
 def _work(
-    site: Site,
+    site: ServerConfig,
     listener: socket.socket,
     on_ready: Callable[[], None] | None = None,
     children: Sequence[Child] = (),

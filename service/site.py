@@ -11,18 +11,18 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
+from penchant.service.access import KeyGuard, LocalGuard
+from penchant.service.app import create_app
+from penchant.service.dashboard import pages
+from penchant.service.keyring import Keyring
+from penchant.service.monitoring.census import StatisticsCache
+from penchant.service.monitoring.live_error import LiveError
+from penchant.service.monitoring.requests import RequestMonitor
+from penchant.service.monitoring.tally import Counters
+from penchant.service.reclaiming import Reclaimer
+from penchant.service.routes import admin, monitoring
+from penchant.service.routing import Api
 from penchant.settings import Settings
-from service.access import KeyGuard, LocalGuard
-from service.app import create_app
-from service.dashboard import pages
-from service.keyring import Keyring
-from service.monitoring.census import Census
-from service.monitoring.live_error import LiveError
-from service.monitoring.requests import RequestMonitor
-from service.monitoring.tally import Tally
-from service.reclaiming import Reclaimer
-from service.routes import admin, monitoring
-from service.routing import Api
 
 _CHORE_SECONDS = 1.0
 
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Site:
+class ServerConfig:
     """What the workers of one server are all given."""
 
     settings: Settings
@@ -47,10 +47,10 @@ def create_api(settings: Settings) -> Api:
     return api
 
 
-def create_worker_app(site: Site) -> ASGIApp:
+def create_worker_app(site: ServerConfig) -> ASGIApp:
     api = create_api(site.settings)
-    tally = api.state.tally = Tally(site.tally_folder)
-    api.state.site, api.state.census = site, Census()
+    tally = api.state.tally = Counters(site.tally_folder)
+    api.state.site, api.state.census = site, StatisticsCache()
     api.state.rating_observers.append(LiveError(api.state, tally))
     _repeat_while_serving(api, tally.share)
     _repeat_while_serving(api, Reclaimer())

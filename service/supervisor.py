@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import resource_tracker
 
-from service.monitoring import logs
+from penchant.service.monitoring import logs
 
 # How long a process may take to end after SIGTERM. Container engines allow ten seconds in all.
 GRACE_SECONDS = 8

@@ -32,3 +32,16 @@ def settings(database_url, tmp_path):
 def store(settings):
     with open_store(settings) as store:
         yield store
+
+
+@pytest.fixture
+def trained(tmp_path, settings, store):
+    """An installation with ratings and version 1. The `settings` and `store` fixtures are its own."""
+    from penchant.trainer.background.job import train_once
+    from tests.support.servers import Installation
+    from tests.support.stored import write_planted
+
+    write_planted(store)
+    train_once(store, settings)
+    with Installation(tmp_path, database_url=settings.database_url, lease_seconds=1) as installation:
+        yield installation

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from trainer.recipe import Recipe
+from penchant.trainer.hyperparameters import Hyperparameters
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,4 +28,4 @@ def test_the_readme_lists_every_page():
 
 def test_every_hyperparameter_is_described():
     page = (ROOT / "docs/training.md").read_text()
-    assert [name for name in Recipe.model_fields if f"`{name}`" not in page] == ["algorithm"]
+    assert [name for name in Hyperparameters.model_fields if f"`{name}`" not in page] == ["algorithm"]

@@ -9,22 +9,29 @@ import numpy as np
 from penchant.arrays import Mask
 from penchant.dataset import Dataset, Pairs
 from penchant.errors import PenchantError
-from penchant.model.links import Links
+from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
-from trainer import gate, influence
-from trainer.calibration import calibrate, calibrate_like
-from trainer.evaluation import Evaluation, evaluate
-from trainer.fitting import Problem, assemble, fit_member
-from trainer.list_model import fit_links
-from trainer.member import Member
-from trainer.progress import Progress
-from trainer.recipe import Choice, Recipe, Request, Size, recipe_for
-from trainer.refusals import MOST_REFUSALS, Refusals
-from trainer.splits import lasting_part, random_part
-from trainer.tuning import has_open_settings, tune
-from trainer.workers import Workers
+from penchant.trainer import influence
+from penchant.trainer.algorithms.calibration import calibrate, calibrate_like
+from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
+from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.algorithms.member import Member
+from penchant.trainer.evaluation import gate
+from penchant.trainer.evaluation.refusals import MOST_REFUSALS, Refusals
+from penchant.trainer.evaluation.splits import lasting_part, random_part
+from penchant.trainer.evaluation.validation import Evaluation, evaluate
+from penchant.trainer.hyperparameters import (
+    Hyperparameters,
+    Size,
+    TrainingOptions,
+    TrainingRequest,
+    hyperparameters_for,
+)
+from penchant.trainer.progress import Progress
+from penchant.trainer.tuning import has_open_settings, tune
+from penchant.trainer.workers import Workers
 
-__all__ = ["Previous", "Request", "Trained", "train"]
+__all__ = ["Previous", "Trained", "TrainingRequest", "train"]
 
 # With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
 _LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000
@@ -54,7 +61,7 @@ class Trained:
 
 def train(
     data: Dataset,
-    request: Request,
+    request: TrainingRequest,
     previous: Previous | None,
     workers: Workers,
     report_progress: Callable[[str, int, int], None] = lambda *_: None,
@@ -63,7 +70,9 @@ def train(
         raise PenchantError("There are no ratings to train on. Import or post some first.")
     served, progress = without_rated_seen(data), Progress(report_progress)
     data = influence.bounded(served)
-    choice = request.choice or (Choice(**previous.record["choice"]) if previous else Choice())
+    choice = request.choice or (
+        TrainingOptions(**previous.record["choice"]) if previous else TrainingOptions()
+    )
 
     tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
     if tuning is None:
@@ -72,11 +81,11 @@ def train(
             long = request.search or choice.preset == "best"
             found = tune(data, choice, request.seed, long, workers, progress)
         tuning = {"found": found, "ratings": len(data)}
-    recipe = recipe_for(choice, Size.of(data), tuning["found"])
+    recipe = hyperparameters_for(choice, Size.of(data), tuning["found"])
 
     news = gate.News.of(data, previous.model) if previous else None
     judged, fresh = _hold_out(data, previous, news, np.random.default_rng([request.seed, 1]))
-    problem = Problem.of(data, judged | fresh, recipe.bayesian)
+    problem = TrainingSet.of(data, judged | fresh, recipe.bayesian)
     checked, evaluation, model, members = _fit(
         problem, served, judged, recipe, request.seed, workers, progress
     )
@@ -112,10 +121,10 @@ def train(
 
 
 def _fit(
-    problem: Problem,
+    problem: TrainingSet,
     served: Dataset,
     judged: Mask,
-    recipe: Recipe,
+    recipe: Hyperparameters,
     seed: int,
     workers: Workers,
     progress: Progress,
@@ -137,12 +146,12 @@ def _fit(
     return checked, evaluation, calibrate_like(model, checked), list(stages[-1])
 
 
-def _fit_links(problem: Problem, whole: bool, recipe: Recipe) -> Links:
+def _fit_links(problem: TrainingSet, whole: bool, recipe: Hyperparameters) -> ItemGraph:
     return fit_links(problem.part(whole), recipe)
 
 
 def _check(
-    problem: Problem, judged: Mask, members: list[Member], links: Links, recipe: Recipe
+    problem: TrainingSet, judged: Mask, members: list[Member], links: ItemGraph, recipe: Hyperparameters
 ) -> tuple[Model, Evaluation]:
     train, held_out = problem.part(whole=False), problem.data.take(judged)
     model = calibrate(assemble(train, problem.sample, members, links, recipe), held_out, recipe.bayesian)
@@ -164,9 +173,15 @@ def _hold_out(
     return lasting_part(data.users, data.items, count), fresh
 
 
-def _lasting_tuning(previous: Previous | None, choice: Choice, ratings: int) -> dict[str, Any] | None:
+def _lasting_tuning(
+    previous: Previous | None, choice: TrainingOptions, ratings: int
+) -> dict[str, Any] | None:
     """Return what the active version's tuning found, unless the question or the data has changed since."""
-    if previous is None or previous.refusals is not None or Choice(**previous.record["choice"]) != choice:
+    if (
+        previous is None
+        or previous.refusals is not None
+        or TrainingOptions(**previous.record["choice"]) != choice
+    ):
         return None
     tuning: dict[str, Any] = previous.record["tuning"]
     if tuning["ratings"] < _LEAST_TO_TUNE <= ratings:

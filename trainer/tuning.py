@@ -8,16 +8,16 @@ from itertools import zip_longest
 import numpy as np
 
 from penchant.dataset import Dataset, Pairs
-from penchant.model.links import Links
+from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
-from trainer.calibration import calibrate
-from trainer.fitting import ALGORITHMS, Problem, assemble, fit_member
-from trainer.list_model import fit_links
-from trainer.metrics import ListTask, clearly_above, errors_of
-from trainer.progress import Progress
-from trainer.recipe import Choice, Recipe, Size, recipe_for
-from trainer.splits import random_part
-from trainer.workers import Workers
+from penchant.trainer.algorithms.calibration import calibrate
+from penchant.trainer.algorithms.fitting import ALGORITHMS, TrainingSet, assemble, fit_member
+from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.evaluation.metrics import ListTask, clearly_above, errors_of
+from penchant.trainer.evaluation.splits import random_part
+from penchant.trainer.hyperparameters import Hyperparameters, Size, TrainingOptions, hyperparameters_for
+from penchant.trainer.progress import Progress
+from penchant.trainer.workers import Workers
 
 Tuned = dict[str, object]
 Ladders = dict[str, Sequence[object]]
@@ -37,31 +37,35 @@ _SEARCH_LADDERS: Ladders = {"pickiness": (0.2, 0.4, 0.7, 1.1, 1.7), "popularity"
 
 @dataclass(frozen=True, slots=True)
 class _Validation:
-    problem: Problem
+    problem: TrainingSet
     train: Dataset
     held_out: Dataset
     task: ListTask
 
 
-def has_open_settings(choice: Choice) -> bool:
+def has_open_settings(choice: TrainingOptions) -> bool:
     names = {*_RATING_LADDERS, "link_penalty", *_LINK_LADDERS, *_SEARCH_LADDERS}
     return not names <= choice.overrides.keys() or (
         choice.algorithm == "auto" and "algorithm" not in choice.overrides
     )
 
 
-def tune(data: Dataset, choice: Choice, seed: int, long: bool, workers: Workers, progress: Progress) -> Tuned:
+def tune(
+    data: Dataset, choice: TrainingOptions, seed: int, long: bool, workers: Workers, progress: Progress
+) -> Tuned:
     """Return the settings that did better than the preset's. The user's overrides are left alone."""
     random = np.random.default_rng(seed)
     part = _some_users(data, MOST_RATINGS / len(data), random) if len(data) > MOST_RATINGS else data
     size = Size.of(part)
-    start = recipe_for(choice, size, {})
-    problem = Problem.of(part, random_part(len(part), min(len(part) // 8, 150_000), random), start.bayesian)
+    start = hyperparameters_for(choice, size, {})
+    problem = TrainingSet.of(
+        part, random_part(len(part), min(len(part) // 8, 150_000), random), start.bayesian
+    )
     tuned = _search(problem, choice, size, seed, long, workers, progress)
     if part is not data and isinstance(penalty := tuned.get("link_penalty"), float):
         # Its start grows with the data, and the search says by what factor to leave that.
         tuned["link_penalty"] = (
-            penalty / start.link_penalty * recipe_for(choice, Size.of(data), {}).link_penalty
+            penalty / start.link_penalty * hyperparameters_for(choice, Size.of(data), {}).link_penalty
         )
     return tuned
 
@@ -74,7 +78,13 @@ def _some_users(data: Dataset, share: float, random: np.random.Generator) -> Dat
 
 
 def _search(
-    problem: Problem, choice: Choice, size: Size, seed: int, long: bool, workers: Workers, progress: Progress
+    problem: TrainingSet,
+    choice: TrainingOptions,
+    size: Size,
+    seed: int,
+    long: bool,
+    workers: Workers,
+    progress: Progress,
 ) -> Tuned:
     train, held_out = problem.part(whole=False), problem.data.take(problem.held_out)
     task = ListTask.of(train, held_out, 10_000 if long else 3000)
@@ -82,14 +92,14 @@ def _search(
     tuned: Tuned = {}
 
     # Trials are short, and equally so: with more sweeps, a cheaper member would win for the wrong reason.
-    sweeps = max(min(recipe_for(choice, size, {}).sweeps * 2 // 3, 80), 2)
+    sweeps = max(min(hyperparameters_for(choice, size, {}).sweeps * 2 // 3, 80), 2)
 
-    def recipe(**changes: object) -> Recipe:
-        return recipe_for(choice, size, tuned | changes).but(sweeps=sweeps)
+    def recipe(**changes: object) -> Hyperparameters:
+        return hyperparameters_for(choice, size, tuned | changes).but(sweeps=sweeps)
 
     def walk(ladders: Ladders, trial: Callable[..., np.ndarray], *arguments: object) -> None:
         """Try both neighbours of each setting at once, and move for as long as one is better."""
-        trials: dict[Recipe, Future[np.ndarray]] = {}
+        trials: dict[Hyperparameters, Future[np.ndarray]] = {}
 
         def start(name: str) -> dict[object, Future[np.ndarray]]:
             """Return the trials of a setting's value and then of its neighbours."""
@@ -146,11 +156,11 @@ def _search(
     return tuned
 
 
-def _links(validation: _Validation, recipe: Recipe) -> Links:
+def _links(validation: _Validation, recipe: Hyperparameters) -> ItemGraph:
     return fit_links(validation.train, recipe)
 
 
-def _rating_model(validation: _Validation, links: Links, seed: int, recipe: Recipe) -> Model:
+def _rating_model(validation: _Validation, links: ItemGraph, seed: int, recipe: Hyperparameters) -> Model:
     """Fit one short member. ELFM-DEGDO's is the evolved one, since its other half is like DWBMF's members."""
     index = int(recipe.algorithm == "elfm-degdo")
     members = fit_member(validation.problem, [False], recipe, seed, index)
@@ -160,20 +170,22 @@ def _rating_model(validation: _Validation, links: Links, seed: int, recipe: Reci
     return calibrate(model, validation.held_out, recipe.bayesian)
 
 
-def _rating_trial(validation: _Validation, links: Links, seed: int, recipe: Recipe) -> np.ndarray:
+def _rating_trial(
+    validation: _Validation, links: ItemGraph, seed: int, recipe: Hyperparameters
+) -> np.ndarray:
     return errors_of(_rating_model(validation, links, seed, recipe), validation.held_out) ** 2  # type: ignore[no-any-return]
 
 
-def _link_trial(validation: _Validation, model: Model, recipe: Recipe) -> np.ndarray:
+def _link_trial(validation: _Validation, model: Model, recipe: Hyperparameters) -> np.ndarray:
     return _list_losses(validation, model, _links(validation, recipe))
 
 
 def _search_trial(
-    validation: _Validation, model: Model, links: Links, fitted: Recipe, recipe: Recipe
+    validation: _Validation, model: Model, links: ItemGraph, fitted: Hyperparameters, recipe: Hyperparameters
 ) -> np.ndarray:
     base = links.base * np.float32(recipe.popularity / fitted.popularity)
     return _list_losses(validation, model, links._replace(base=base, pickiness=float(recipe.pickiness)))
 
 
-def _list_losses(validation: _Validation, model: Model, links: Links) -> np.ndarray:
+def _list_losses(validation: _Validation, model: Model, links: ItemGraph) -> np.ndarray:
     return 1 - validation.task.gains(validation.task.lists_of(replace(model, links=links)))  # type: ignore[no-any-return]

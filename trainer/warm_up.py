@@ -1,11 +1,11 @@
-"""Compile or load every kernel ahead of its first use: `python -m trainer.warm_up`."""
+"""Compile or load every kernel ahead of its first use: `python -m penchant.trainer.warm_up`."""
 
 from penchant.model import warm_up as serving
 from penchant.synthetic import generate
-from trainer.fitting import ALGORITHMS
-from trainer.recipe import Choice, Request
-from trainer.training import train
-from trainer.workers import open_workers
+from penchant.trainer.algorithms.fitting import ALGORITHMS
+from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.training import train
+from penchant.trainer.workers import open_workers
 
 
 def warm_up(threads: int) -> None:
@@ -13,7 +13,12 @@ def warm_up(threads: int) -> None:
     data = generate(40, 30, 500).data
     with open_workers(threads) as workers:
         for algorithm in ALGORITHMS:
-            train(data, Request(Choice(algorithm, overrides={"sweeps": "2", "members": "2"})), None, workers)
+            train(
+                data,
+                TrainingRequest(TrainingOptions(algorithm, overrides={"sweeps": "2", "members": "2"})),
+                None,
+                workers,
+            )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from penchant.errors import PenchantError
-from penchant.files.reading import Kind, Reading, Table
+from penchant.files.options import Kind, ReadOptions, Table
 
 _PERSON = "(user|customer|member|reviewer|rater|person|account|client|reader|visitor|profile|respondent)"
 _THING = (
@@ -55,14 +55,14 @@ _UNNAMED: dict[Kind, dict[int, Sequence[str]]] = {
 }
 
 
-def named_roles(row: Sequence[str], reading: Reading) -> set[str]:
+def named_roles(row: Sequence[str], reading: ReadOptions) -> set[str]:
     """The roles that the row would name, if it were the header."""
     plain = {_plain(cell) for cell in row}
     given = {role for role, name in reading.columns.items() if not name.isdigit() and _plain(name) in plain}
     return given | {role for role, patterns in NAMES[reading.kind].items() if _matches(row, patterns)}
 
 
-def choose_columns(table: Table, reading: Reading) -> dict[str, int]:
+def choose_columns(table: Table, reading: ReadOptions) -> dict[str, int]:
     """Give each role that the table fills its column's position, from 0."""
     roles = NAMES[reading.kind]
     if unknown := [role for role in reading.columns if role not in roles]:
@@ -104,7 +104,7 @@ def find_column(table: Table, name: str) -> int:
     )
 
 
-def user_column(table: Table, reading: Reading, free: Sequence[int]) -> int:
+def user_column(table: Table, reading: ReadOptions, free: Sequence[int]) -> int:
     """A matrix's users are in the column that is given, that is named so, or that comes first."""
     if "user" in reading.columns:
         return find_column(table, reading.columns["user"])
@@ -117,7 +117,7 @@ def user_column(table: Table, reading: Reading, free: Sequence[int]) -> int:
     return column
 
 
-def _candidates(table: Table, reading: Reading, role: str) -> list[int]:
+def _candidates(table: Table, reading: ReadOptions, role: str) -> list[int]:
     if table.has_header:
         ignored = {find_column(table, name) for name in reading.ignore}
         names = ["" if position in ignored else name for position, name in enumerate(table.names)]
@@ -126,7 +126,7 @@ def _candidates(table: Table, reading: Reading, role: str) -> list[int]:
     return [usual.index(role)] if role in usual else []
 
 
-def _check(table: Table, reading: Reading, chosen: dict[str, int]) -> None:
+def _check(table: Table, reading: ReadOptions, chosen: dict[str, int]) -> None:
     if missing := [role for role in REQUIRED[reading.kind] if role not in chosen]:
         advice = f"Name each, by its header or its position: {' '.join(f'--{m} COLUMN' for m in missing)}."
         if table.has_header and not table.exact and not chosen:

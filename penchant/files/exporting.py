@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from penchant.files.reading import Kind
+from penchant.files.options import Kind
 from penchant.files.writers import ColumnType, write_rows
 from penchant.store.bulk.dumps import all_items, all_pairs
 from penchant.store.bulk.merging import RATINGS, SEEN

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from penchant.errors import PenchantError
 from penchant.files import catalogue, pairs, rejects
-from penchant.files.formats.query import Query, read_query
+from penchant.files.formats.query import SqlSource, read_query
 from penchant.files.formats.unpacking import read_file
-from penchant.files.reading import Reading, Table
+from penchant.files.options import ReadOptions, Table
 from penchant.files.workspace import Workspace, open_workspace
 from penchant.scale import Scale
 from penchant.store.bulk.catalogue import merge_items
@@ -21,8 +21,8 @@ from penchant.store.database import Store
 class Import:
     """Imports everything or nothing, and tells `say` what it understood."""
 
-    source: Path | Query
-    reading: Reading = field(default_factory=Reading)
+    source: Path | SqlSource
+    reading: ReadOptions = field(default_factory=ReadOptions)
     policy: Policy = field(default_factory=Policy)
     scale: Scale | None = None
     # With a folder, bad rows go to a file there and do not stop the import.
@@ -50,7 +50,7 @@ class Import:
             )
         self.report_progress("Reading", 0, 0)
         with open_workspace() as space:
-            if isinstance(self.source, Query):
+            if isinstance(self.source, SqlSource):
                 table = read_query(space, self.source)
             else:
                 table = read_file(space, self.source, self.reading)

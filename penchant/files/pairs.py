@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe
-from penchant.files.reading import Reading, Table
+from penchant.files.options import ReadOptions, Table
 from penchant.files.scales import choose_scale
 from penchant.files.times import read_time, time_problem
 from penchant.files.wide import unfold
@@ -15,7 +15,7 @@ from penchant.store.bulk.staging import UNDATED, Arrivals, Batch
 _ROWS_A_BATCH = 250_000
 
 
-def gather_entries(space: Workspace, table: Table, reading: Reading) -> str:
+def gather_entries(space: Workspace, table: Table, reading: ReadOptions) -> str:
     """Fill the table `entries` with the cells that matter, and say which those are."""
     if reading.wide:
         query, description = unfold(space, table, reading)
@@ -38,7 +38,7 @@ def gather_entries(space: Workspace, table: Table, reading: Reading) -> str:
     return description
 
 
-def check_entries(space: Workspace, table: Table, reading: Reading, scale: Scale | None) -> Scale | None:
+def check_entries(space: Workspace, table: Table, reading: ReadOptions, scale: Scale | None) -> Scale | None:
     """Fill the table `checked`, where a bad row has a `problem`. Return the scale that ratings were held to.
 
     Each distinct text is examined once, which is far less work than once for each row.
@@ -122,7 +122,7 @@ def keep_newest(
     return Arrivals(users, items, count - repeats, batches()), repeats
 
 
-def _read_ratings(space: Workspace, reading: Reading, scale: Scale | None) -> Scale | None:
+def _read_ratings(space: Workspace, reading: ReadOptions, scale: Scale | None) -> Scale | None:
     cell = cells.trimmed("cell")
     placeholders = [
         f"lower({cell}) = lower({text}) OR {cells.number('cell')} = {cells.number(text)}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from penchant.errors import PenchantError
 from penchant.files import cells
-from penchant.files.reading import Table
+from penchant.files.options import Table
 from penchant.files.workspace import Workspace, literal
 
 _SHOWN = 5

@@ -5,7 +5,7 @@ import duckdb
 from penchant import ids, times
 from penchant.errors import PenchantError
 from penchant.files import cells
-from penchant.files.reading import Reading
+from penchant.files.options import ReadOptions
 from penchant.files.workspace import Workspace, literal
 
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
@@ -27,7 +27,7 @@ _CLOCKS = {
 }
 
 
-def read_time(space: Workspace, source: str, reading: Reading) -> str:
+def read_time(space: Workspace, source: str, reading: ReadOptions) -> str:
     """An expression for the moment in the column `time` of `source`, or NULL if there is none."""
     try:
         space.run(f"SET GLOBAL TimeZone = {literal(reading.timezone)}")
@@ -83,7 +83,7 @@ def _within(low: float, high: float) -> str:
     return f"n >= {low:.0f} AND n < {high:.0f}"
 
 
-def _is_day_first(space: Workspace, source: str, reading: Reading) -> bool:
+def _is_day_first(space: Workspace, source: str, reading: ReadOptions) -> bool:
     if reading.day_first is not None:
         return reading.day_first
     first, second = (f"regexp_extract(time, {literal(_DAY_AND_MONTH)}, {n})::INTEGER" for n in (1, 2))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats, Mask
-from penchant.model.ensemble import Ensemble, Side
-from penchant.model.links import Links
+from penchant.model.ensemble import Ensemble, FactorTable
+from penchant.model.item_graph import ItemGraph
 from penchant.model.vectors import LANES, absolute, inlined, load, splat, total
 
 SHIFT = 6
@@ -15,7 +15,7 @@ BLOCK = 1 << SHIFT
 ROUNDING = 1e-4
 
 
-class Boxes(NamedTuple):
+class BlockBounds(NamedTuple):
     """The range of the factors in each block of places, which bounds the predictions there."""
 
     middles: Floats  # (blocks, members, width)
@@ -23,7 +23,7 @@ class Boxes(NamedTuple):
     trained: Mask  # whether all of the block's items have factors, which no shift raises
 
 
-def boxes_of(items: Side, links: Links) -> Boxes:
+def boxes_of(items: FactorTable, links: ItemGraph) -> BlockBounds:
     blocks = np.pad(links.order, (0, -len(links.order) % BLOCK), mode="edge").reshape(-1, BLOCK)
     lows = highs = items.factors[blocks[:, 0]]
     for keys in blocks.T[1:]:
@@ -32,11 +32,11 @@ def boxes_of(items: Side, links: Links) -> Boxes:
     trained = items.totals[blocks].min(axis=1) > 0
     # The last block may come to share its places with newer items.
     trained[-1] = False
-    return Boxes((lows + highs) / 2, (highs - lows) / 2, trained)
+    return BlockBounds((lows + highs) / 2, (highs - lows) / 2, trained)
 
 
 @inlined
-def rating_bound(ensemble: Ensemble, boxes: Boxes, users: Side, user: int, block: int) -> float:
+def rating_bound(ensemble: Ensemble, boxes: BlockBounds, users: FactorTable, user: int, block: int) -> float:
     if block >= len(boxes.trained) or not boxes.trained[block]:
         return np.inf
     _, members, width = users.factors.shape

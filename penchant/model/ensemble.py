@@ -12,7 +12,7 @@ from penchant.model.vectors import LANES, dot, inlined, kernel, prefetch
 ESTABLISHED = 20
 
 
-class Side(NamedTuple):
+class FactorTable(NamedTuple):
     """Users or items, a row for each key, and a last row for one of which nothing is known."""
 
     factors: Floats  # (rows, members, width)
@@ -32,7 +32,7 @@ class Calibration(NamedTuple):
 
 
 class Ensemble(NamedTuple):
-    items: Side
+    items: FactorTable
     mix: Floats  # each member's fixed share
     centre: float
     spread: float
@@ -40,20 +40,20 @@ class Ensemble(NamedTuple):
 
 
 @inlined
-def row_of(side: Side, key: int) -> int:
+def row_of(side: FactorTable, key: int) -> int:
     blank = len(side.totals) - 1
     return key if 0 <= key < blank else blank
 
 
 @inlined
-def item_row(items: Side, key: int) -> int:
+def item_row(items: FactorTable, key: int) -> int:
     """An item with a total of 0 has the blank row, whatever its own holds. `Model.mute` relies on that."""
     row = row_of(items, key)
     return row if items.totals[row] else len(items.totals) - 1
 
 
 @inlined
-def ask_for_row(side: Side, row: int) -> None:
+def ask_for_row(side: FactorTable, row: int) -> None:
     """Start to load what a prediction reads."""
     _, members, width = side.factors.shape
     for at in range(row * members * width, (row + 1) * members * width, LANES):
@@ -63,7 +63,7 @@ def ask_for_row(side: Side, row: int) -> None:
 
 
 @inlined
-def member_weight(ensemble: Ensemble, users: Side, user: int, item: int, member: int) -> float:
+def member_weight(ensemble: Ensemble, users: FactorTable, user: int, item: int, member: int) -> float:
     """Return a member's weight for a pair of rows, before normalising.
 
     DWBMF's members have equal shares, which leaves its equation 9: the user's count plus the
@@ -74,7 +74,7 @@ def member_weight(ensemble: Ensemble, users: Side, user: int, item: int, member:
 
 
 @inlined
-def member_rating(ensemble: Ensemble, users: Side, user: int, item: int, member: int) -> float:
+def member_rating(ensemble: Ensemble, users: FactorTable, user: int, item: int, member: int) -> float:
     _, members, width = users.factors.shape
     user_at, item_at = (user * members + member) * width, (item * members + member) * width
     product = dot(users.factors, user_at, ensemble.items.factors, item_at, width)
@@ -82,7 +82,7 @@ def member_rating(ensemble: Ensemble, users: Side, user: int, item: int, member:
 
 
 @inlined
-def mixed_rating(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
+def mixed_rating(ensemble: Ensemble, users: FactorTable, user: int, item: int) -> float:
     """Return the members' prediction for a pair of rows."""
     weighted = weights = 0.0
     for member in range(len(ensemble.mix)):
@@ -93,7 +93,7 @@ def mixed_rating(ensemble: Ensemble, users: Side, user: int, item: int) -> float
 
 
 @inlined
-def rating(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> float:
+def rating(ensemble: Ensemble, users: FactorTable, user: int, item: int, shifts: Floats) -> float:
     """Return the unclipped prediction for a user's row and an item's key. `Model` explains the shifts."""
     totals, row = ensemble.items.totals, item_row(ensemble.items, item)
     mixed = mixed_rating(ensemble, users, user, row)
@@ -106,13 +106,15 @@ def rating(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats
 
 @inlined
 def shown_rating(
-    ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats, low: float, high: float
+    ensemble: Ensemble, users: FactorTable, user: int, item: int, shifts: Floats, low: float, high: float
 ) -> float:
     return min(max(rating(ensemble, users, user, item, shifts), low), high)
 
 
 @inlined
-def variance_terms(users: Side, user: int, items: Side, item: int) -> tuple[float, float, float, float]:
+def variance_terms(
+    users: FactorTable, user: int, items: FactorTable, item: int
+) -> tuple[float, float, float, float]:
     return (
         1 / (users.trust[user] * items.trust[item]),
         1 / math.sqrt(1 + users.totals[user]),
@@ -122,7 +124,7 @@ def variance_terms(users: Side, user: int, items: Side, item: int) -> tuple[floa
 
 
 @inlined
-def deviation(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
+def deviation(ensemble: Ensemble, users: FactorTable, user: int, item: int) -> float:
     """Return the standard deviation of a prediction's error."""
     noise, user_doubt, item_doubt, _ = variance_terms(
         users, user, ensemble.items, item_row(ensemble.items, item)
@@ -133,7 +135,7 @@ def deviation(ensemble: Ensemble, users: Side, user: int, item: int) -> float:
 
 @inlined
 def estimate(
-    ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats, low: float, high: float
+    ensemble: Ensemble, users: FactorTable, user: int, item: int, shifts: Floats, low: float, high: float
 ) -> tuple[float, float, float]:
     """Return the prediction and the two ends of its interval, clipped for display."""
     middle = shown_rating(ensemble, users, user, item, shifts, low, high)
@@ -143,7 +145,7 @@ def estimate(
 
 @kernel
 def estimate_pairs(
-    ensemble: Ensemble, side: Side, users: Keys, items: Keys, shifts: Floats, low: float, high: float
+    ensemble: Ensemble, side: FactorTable, users: Keys, items: Keys, shifts: Floats, low: float, high: float
 ) -> np.ndarray:
     """Return `estimate` for each pair of keys, as the rows of an array."""
     found = np.empty((len(items), 3))
@@ -154,7 +156,7 @@ def estimate_pairs(
 
 
 @kernel
-def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Floats) -> np.ndarray:
+def members_of(ensemble: Ensemble, users: FactorTable, user: int, item: int, shifts: Floats) -> np.ndarray:
     """Return two rows: each member's prediction, and its weight."""
     row, members = item_row(ensemble.items, item), len(ensemble.mix)
     found, weights = np.empty((2, members)), 0.0
@@ -169,7 +171,7 @@ def members_of(ensemble: Ensemble, users: Side, user: int, item: int, shifts: Fl
 
 
 @inlined
-def likeness(items: Side, first: int, second: int) -> float:
+def likeness(items: FactorTable, first: int, second: int) -> float:
     """Return the cosine between two items' factors, measured from the blank row's."""
     rows, members, width = items.factors.shape
     size, factors = members * width, items.factors

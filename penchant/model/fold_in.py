@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Offsets
-from penchant.model.ensemble import Ensemble, Side, item_row, member_weight, row_of
+from penchant.model.ensemble import Ensemble, FactorTable, item_row, member_weight, row_of
 from penchant.model.quadratic import add_ratings, set_prior, solve
 from penchant.model.vectors import add_scaled, clear, copy, dot, inlined, kernel
 
@@ -83,11 +83,11 @@ def _pose(
 
 
 @kernel
-def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, values: Floats) -> Side:
+def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, values: Floats) -> FactorTable:
     """Return a row for each run of ratings between two offsets."""
     factors = ensemble.items.factors
     count, (_, members, width) = len(offsets) - 1, factors.shape
-    users = Side(
+    users = FactorTable(
         np.empty((count, members, width), np.float32),
         np.empty((count, members), np.float32),
         np.empty(count, np.int32),
@@ -119,7 +119,7 @@ def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, val
 
 @kernel
 def contributions(
-    ensemble: Ensemble, prior: Prior, users: Side, user: int, items: Keys, values: Floats, item: int
+    ensemble: Ensemble, prior: Prior, users: FactorTable, user: int, items: Keys, values: Floats, item: int
 ) -> np.ndarray:
     """Return how far each of a user's ratings moves the prediction for `item`, in rating units.
 

@@ -8,32 +8,32 @@ import numpy as np
 from penchant.arrays import NO_FLOATS, Floats, Keys, Mask
 from penchant.dataset import History
 from penchant.model import ensemble as ensembles
-from penchant.model.blocks import SHIFT, Boxes
-from penchant.model.ensemble import Ensemble, Side
+from penchant.model.blocks import SHIFT, BlockBounds
+from penchant.model.ensemble import Ensemble, FactorTable
 from penchant.model.fold_in import Prior, contributions, fold_in
-from penchant.model.links import Links, pulls
+from penchant.model.histories import UserHistories
+from penchant.model.item_graph import ItemGraph, pulls
 from penchant.model.neighbours import neighbours
 from penchant.model.packing import assemble, flatten
 from penchant.model.paging import fill_page
-from penchant.model.query import Explanation, OverBudget, Prediction, Query, RankBy, Ranked
+from penchant.model.query import Effects, Estimate, OverBudget, Query, RankBy, Ranked
 from penchant.model.search import best_for_each, best_items, scores_of
-from penchant.model.shelves import Shelves
 from penchant.scale import Scale
 
 _PARTS = {
     "ensemble": Ensemble,
-    "users": Side,
+    "users": FactorTable,
     "prior": Prior,
-    "links": Links,
-    "boxes": Boxes,
-    "shelves": Shelves,
+    "links": ItemGraph,
+    "boxes": BlockBounds,
+    "shelves": UserHistories,
 }
 
 
 class Profile(NamedTuple):
     """A user as the model sees them: a row of factors, and the history behind it."""
 
-    side: Side
+    side: FactorTable
     row: int
     history: History
 
@@ -63,11 +63,11 @@ class Model:
     """
 
     ensemble: Ensemble
-    users: Side
+    users: FactorTable
     prior: Prior
-    links: Links
-    boxes: Boxes
-    shelves: Shelves
+    links: ItemGraph
+    boxes: BlockBounds
+    shelves: UserHistories
     scale: Scale
 
     def pack(self) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -91,7 +91,7 @@ class Model:
         """Each item's number of ratings at training, by key."""
         return self.ensemble.items.totals[:-1]
 
-    def meeting_counts(self) -> Keys:
+    def interaction_counts(self) -> Keys:
         """Return how many people had rated or seen each item at training, by key."""
         counts = self.item_counts.copy()
         np.add.at(counts, self.shelves.seen.items, 1)
@@ -127,13 +127,13 @@ class Model:
         offsets = np.array([0, len(history.items)])
         return Profile(fold_in(self.ensemble, self.prior, offsets, history.items, history.values), 0, history)
 
-    def predict(self, user: Profile | int, item: int, shifts: Floats = NO_FLOATS) -> Prediction:
+    def predict(self, user: Profile | int, item: int, shifts: Floats = NO_FLOATS) -> Estimate:
         """Predict for a profile, or for the key of a user as they were at training."""
         if isinstance(user, Profile):
             side, row = user.side, user.row
         else:
             side, row = self.users, self._row_of(user)
-        return Prediction(*ensembles.estimate(self.ensemble, side, row, item, shifts, *self._bounds))
+        return Estimate(*ensembles.estimate(self.ensemble, side, row, item, shifts, *self._bounds))
 
     def predict_many(self, users: Profile | Keys, items: Keys, shifts: Floats = NO_FLOATS) -> np.ndarray:
         """Return a row (rating, low, high) for each item, for one profile or for each item's own user."""
@@ -179,7 +179,7 @@ class Model:
 
     def explain(
         self, profile: Profile, item: int, shifts: Floats = NO_FLOATS, min_support: int = 0
-    ) -> Explanation:
+    ) -> Effects:
         (side, row, history), met = profile, profile.met
         values, effects = np.full(len(met), np.nan), np.zeros(len(met))
         values[: len(history.items)] = history.values
@@ -187,7 +187,7 @@ class Model:
             self.ensemble, self.prior, side, row, history.items, history.values, item
         )
         ratings, weights = ensembles.members_of(self.ensemble, side, row, item, shifts).tolist()
-        return Explanation(
+        return Effects(
             met, values, effects, pulls(self.links, met, history.values, item, min_support), ratings, weights
         )
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.model.ensemble import Side, likeness
-from penchant.model.links import MIN_SUPPORT, Links, is_muted, links_from
+from penchant.model.ensemble import FactorTable, likeness
+from penchant.model.item_graph import MIN_SUPPORT, ItemGraph, is_muted, links_from
 from penchant.model.vectors import inlined, kernel
 
 # This many of an item's best neighbours vouch for the others.
@@ -12,13 +12,13 @@ _VOUCHERS = 20
 
 
 @inlined
-def _weight(links: Links, link: int) -> float:
+def _weight(links: ItemGraph, link: int) -> float:
     counts = links.support[link] >= MIN_SUPPORT and not is_muted(links, links.targets[link])
     return max(links.weights[link], 0.0) if counts else 0.0
 
 
 @kernel
-def neighbours(links: Links, items: Side, item: int) -> tuple[Keys, np.ndarray]:
+def neighbours(links: ItemGraph, items: FactorTable, item: int) -> tuple[Keys, np.ndarray]:
     """Return the items that enough people met together with `item`, and how alike each is.
 
     near = weight ((1 + likeness of factors) / 2)² / count^0.3, since bestsellers are linked to everything.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.model.ensemble import Side, likeness
+from penchant.model.ensemble import FactorTable, likeness
 from penchant.model.query import STEPS_AN_ENTRY, OverBudget, Query, Ranked
 from penchant.model.vectors import kernel
 
@@ -13,7 +13,7 @@ from penchant.model.vectors import kernel
 _WINDOW = 50
 
 
-def fill_page(find: Callable[[int], Ranked], query: Query, items: Side | None) -> Ranked:
+def fill_page(find: Callable[[int], Ranked], query: Query, items: FactorTable | None) -> Ranked:
     """`find(n)` gives the best n candidates, or all if there are fewer. Diversity needs `items`."""
     if not (query.offset or query.diversity) and query.groups is None:
         return find(query.k)
@@ -43,7 +43,7 @@ def _one_per_group(ranked: Ranked, groups: np.ndarray | None) -> Ranked:
 
 
 @kernel
-def _diversify(side: Side, items: Keys, diversity: float, count: int) -> Keys:
+def _diversify(side: FactorTable, items: Keys, diversity: float, count: int) -> Keys:
     """Return the indices of `count` of the ranked `items`, trading rank for unlikeness.
 
     Each step takes the candidate with the least (1 - d) rank / window + d likeness, where likeness is

@@ -49,13 +49,13 @@ class Ranked(NamedTuple):
         )
 
 
-class Prediction(NamedTuple):
+class Estimate(NamedTuple):
     rating: float
     low: float
     high: float
 
 
-class Explanation(NamedTuple):
+class Effects(NamedTuple):
     """Why an item got its score. The first four arrays have an entry for each item that the user met."""
 
     items: Keys  # those rated, then those only seen

@@ -6,10 +6,10 @@ import sys
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
-from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, Boxes, rating_bound
+from penchant.model.blocks import BLOCK, ROUNDING, SHIFT, BlockBounds, rating_bound
 from penchant.model.ensemble import (
     Ensemble,
-    Side,
+    FactorTable,
     ask_for_row,
     deviation,
     mixed_rating,
@@ -18,8 +18,8 @@ from penchant.model.ensemble import (
     shown_rating,
 )
 from penchant.model.heap import offer, reset, settle
-from penchant.model.links import Links, is_muted, links_from, strength
-from penchant.model.shelves import Shelves
+from penchant.model.histories import UserHistories
+from penchant.model.item_graph import ItemGraph, is_muted, links_from, strength
 from penchant.model.vectors import LANES, clear, inlined, kernel, peek, poke, prefetch
 
 # The chance of meeting an item that is newer than the model.
@@ -35,7 +35,9 @@ _AHEAD = 12
 
 
 @inlined
-def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int, shifts: Floats) -> float:
+def _liking(
+    ensemble: Ensemble, links: ItemGraph, users: FactorTable, user: int, item: int, shifts: Floats
+) -> float:
     """Return Φ((prediction - threshold) / deviation) ** pickiness, which is at most 1."""
     margin = rating(ensemble, users, user, item, shifts) - links.liked_from
     chance = 0.5 * math.erfc(-margin / (math.sqrt(2) * deviation(ensemble, users, user, item)))
@@ -43,14 +45,14 @@ def _liking(ensemble: Ensemble, links: Links, users: Side, user: int, item: int,
 
 
 @inlined
-def _falls_short(ensemble: Ensemble, users: Side, user: int, item: int, least: float) -> bool:
+def _falls_short(ensemble: Ensemble, users: FactorTable, user: int, item: int, least: float) -> bool:
     """Whether a trained item is rated below `least` even without its ceiling, which most are."""
     row = row_of(ensemble.items, item)
     return ensemble.items.totals[row] > 0 and mixed_rating(ensemble, users, user, row) < least - ROUNDING
 
 
 @inlined
-def _meeting(links: Links, pull: Floats, place: int, linked: bool) -> float:
+def _meeting(links: ItemGraph, pull: Floats, place: int, linked: bool) -> float:
     if is_muted(links, place):
         return UNMET
     return peek(links.base, place) + (max(peek(pull, place), 0.0) if linked else 0.0)  # type: ignore[no-any-return]
@@ -70,7 +72,7 @@ def _any_reaches(pull: Floats, first: int, least: float) -> bool:
 
 
 @kernel
-def _blocks_with_any(links: Links, allowed: Mask, blocks: int) -> Mask:
+def _blocks_with_any(links: ItemGraph, allowed: Mask, blocks: int) -> Mask:
     """Return, for each block of places, whether it has an allowed item."""
     found, flags = np.zeros(blocks, np.bool_), allowed.view(np.uint8)
     for first in range(0, len(allowed), 4 * BLOCK):
@@ -84,7 +86,7 @@ def _blocks_with_any(links: Links, allowed: Mask, blocks: int) -> Mask:
 
 
 @inlined
-def _ask_for_links(links: Links, met: Keys, n: int) -> None:
+def _ask_for_links(links: ItemGraph, met: Keys, n: int) -> None:
     """Start to load the links of an item that comes soon after the n-th."""
     first, last = links_from(links, met[min(n + 2, len(met) - 1)])
     for link in range(first, last, LANES):
@@ -93,7 +95,7 @@ def _ask_for_links(links: Links, met: Keys, n: int) -> None:
 
 
 @kernel
-def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[Floats, Mask]:
+def _spread(links: ItemGraph, met: Keys, values: Floats, min_support: int) -> tuple[Floats, Mask]:
     """Return the history's pull on each place, and the blocks for which it has been written."""
     blocks = (len(links.order) >> SHIFT) + 1
     pull, touched = np.empty(blocks << SHIFT, np.float32), np.zeros(blocks, np.bool_)
@@ -123,8 +125,8 @@ def _spread(links: Links, met: Keys, values: Floats, min_support: int) -> tuple[
 @kernel
 def best_items(
     ensemble: Ensemble,
-    links: Links,
-    users: Side,
+    links: ItemGraph,
+    users: FactorTable,
     user: int,
     met: Keys,
     values: Floats,
@@ -132,7 +134,7 @@ def best_items(
     allowed: Mask,
     dismissed: Keys,
     include_met: bool,
-    boxes: Boxes,
+    boxes: BlockBounds,
     by_rating: bool,
     min_support: int,
     low: float,
@@ -207,13 +209,13 @@ def best_items(
 @kernel
 def best_for_each(
     ensemble: Ensemble,
-    links: Links,
-    side: Side,
-    shelves: Shelves,
+    links: ItemGraph,
+    side: FactorTable,
+    shelves: UserHistories,
     users: Keys,
     shifts: Floats,
     allowed: Mask,
-    boxes: Boxes,
+    boxes: BlockBounds,
     by_rating: bool,
     low: float,
     high: float,
@@ -246,8 +248,8 @@ def best_for_each(
 @kernel
 def scores_of(
     ensemble: Ensemble,
-    links: Links,
-    users: Side,
+    links: ItemGraph,
+    users: FactorTable,
     user: int,
     met: Keys,
     values: Floats,

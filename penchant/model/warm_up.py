@@ -4,12 +4,12 @@ import numpy as np
 
 from penchant.dataset import Dataset, History
 from penchant.model.blocks import boxes_of
-from penchant.model.ensemble import Calibration, Ensemble, Side
+from penchant.model.ensemble import Calibration, Ensemble, FactorTable
 from penchant.model.fold_in import Prior
-from penchant.model.links import Links
+from penchant.model.histories import shelve
+from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
 from penchant.model.query import Query
-from penchant.model.shelves import shelve
 from penchant.model.vectors import LANES
 from penchant.scale import Scale
 
@@ -18,9 +18,9 @@ def warm_up() -> None:
     """Ask a model of one user and one item every kind of question."""
     key, one, scale = np.zeros(1, np.int32), np.ones(1, np.float32), Scale(1, 5)
     factors, row = np.zeros((2, 1, LANES), np.float32), np.zeros((1, LANES), np.float32)
-    side = Side(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
+    side = FactorTable(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
     square = np.eye(LANES, dtype=np.float32)[None]
-    links = Links(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0)
+    links = ItemGraph(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0)
     model = Model(
         Ensemble(side, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),
         side,

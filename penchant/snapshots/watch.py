@@ -8,7 +8,7 @@ to trust its own settings, and then the version counts as damaged.
 import logging
 from time import monotonic
 
-from penchant.snapshots.archive import Archive
+from penchant.snapshots.storage import SnapshotStore
 from penchant.store import versions
 from penchant.store.database import Store
 from penchant.store.versions import Version
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 
 
 class Watch:
-    def __init__(self, store: Store, archive: Archive, *, is_trainer: bool) -> None:
-        self._store, self._archive, self._is_trainer = store, archive, is_trainer
+    def __init__(self, store: Store, snapshot_store: SnapshotStore, *, is_trainer: bool) -> None:
+        self._store, self._snapshot_store, self._is_trainer = store, snapshot_store, is_trainer
         self._missed: Version | None = None
         self._missed_at = 0.0
 
@@ -30,7 +30,7 @@ class Watch:
         missed = versions.missed(self._store)
         if missed is None:
             return
-        if self._archive.has(missed.path):
+        if self._snapshot_store.has(missed.path):
             versions.report_found(self._store, missed)
         elif missed != self._missed:
             self._missed, self._missed_at = missed, monotonic()
@@ -40,12 +40,14 @@ class Watch:
                 log.error(
                     "Version %d is refused: its snapshot is gone from %s.",
                     missed.number,
-                    self._archive.location,
+                    self._snapshot_store.location,
                 )
 
     def _trusts_its_settings(self, missed: Version) -> bool:
         """A trainer may start anew in any place that works. Others have to see that the place was in use."""
         if self._is_trainer:
-            return self._archive.takes_writes()
+            return self._snapshot_store.takes_writes()
         kept = versions.list_versions(self._store, with_pruned=False)
-        return self._archive.has_folder_for(missed.path) or any(self._archive.has(one.path) for one in kept)
+        return self._snapshot_store.has_folder_for(missed.path) or any(
+            self._snapshot_store.has(one.path) for one in kept
+        )

@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 
 from penchant.arrays import Keys
-from penchant.model.links import MIN_SUPPORT
+from penchant.model.item_graph import MIN_SUPPORT
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.sets import each_number, fetch, gather

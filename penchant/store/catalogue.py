@@ -12,7 +12,7 @@ from penchant.errors import PenchantError
 from penchant.items import MAX_ATTRIBUTES, Edit, Item
 from penchant.store import tables
 from penchant.store.database import Change, Store
-from penchant.store.roster import Roster, stamps
+from penchant.store.id_allocator import IdAllocator, stamps
 from penchant.store.sets import among, fetch, gather, upsert
 
 _NAMES = (
@@ -73,10 +73,10 @@ class ItemColumns(NamedTuple):
 def edit(store: Store, edits: Sequence[Edit]) -> list[Item]:
     """Apply all the edits in order, or none. Return each item as its edit left it."""
     with store.change() as change:
-        return edit_within(change, Roster(change, tables.items, {edit.id for edit in edits}), edits)
+        return edit_within(change, IdAllocator(change, tables.items, {edit.id for edit in edits}), edits)
 
 
-def edit_within(change: Change, roster: Roster, edits: Sequence[Edit]) -> list[Item]:
+def edit_within(change: Change, roster: IdAllocator, edits: Sequence[Edit]) -> list[Item]:
     stored = stored_rows(change, roster)
     items: dict[int, Item] = {}
     results = []
@@ -96,7 +96,7 @@ def applied(edit: Edit, item: Item, now: int) -> Item:
     return item
 
 
-def stored_rows(change: Change, roster: Roster) -> dict[int, list[Any]]:
+def stored_rows(change: Change, roster: IdAllocator) -> dict[int, list[Any]]:
     return {row[0]: row for row in fetch(change.connection, _BY_KEY, keys=roster.keys.values())}
 
 

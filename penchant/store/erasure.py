@@ -6,7 +6,7 @@ from sqlalchemy import Table, delete
 
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.roster import Roster, hash_id, retire_unused, stamp, stamps
+from penchant.store.id_allocator import IdAllocator, hash_id, retire_unused, stamp, stamps
 from penchant.store.sets import among, upsert
 
 _BLANK_ITEM = dict.fromkeys(["title", "categories", "group_name", "attributes", "catalogued_at"]) | {
@@ -30,7 +30,7 @@ def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
     own, other = ("user_key", "item_key") if are_users else ("item_key", "user_key")
     other_table = tables.items if are_users else tables.users
     with store.change() as change:
-        roster = Roster(change, roster_table, set(ids))
+        roster = IdAllocator(change, roster_table, set(ids))
         keys = {id: roster.marker(id) for id in dict.fromkeys(ids)}
         roster.save()
         affected: set[int] = set()

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Table, case, delete, func, select, tuple_
 from penchant.scale import Scale
 from penchant.store import tables
 from penchant.store.database import Change, Store
-from penchant.store.roster import Roster, retire_unused
+from penchant.store.id_allocator import IdAllocator, retire_unused
 from penchant.store.sets import each_number, fetch, gather, upsert
 
 
@@ -94,8 +94,8 @@ class _Ledger:
 
     def __init__(self, change: Change, events: Sequence[Event]) -> None:
         self._change = change
-        self._users = Roster(change, tables.users, {event.user for event in events})
-        self._items = Roster(change, tables.items, {event.item for event in events})
+        self._users = IdAllocator(change, tables.users, {event.user for event in events})
+        self._items = IdAllocator(change, tables.items, {event.item for event in events})
         known = {self._keys(event) for event in events}
         packed = [keys[0] * _ITEM_SPAN + keys[1] for keys in known if keys]
         stored = fetch(change.connection, _STORED_TIMES, pairs=packed)

@@ -8,10 +8,10 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, case, select
 
 from penchant.arrays import Keys
+from penchant.recommender.users import UserChanges
 from penchant.store import history, tables
 from penchant.store.catalogue import ITEM_COLUMNS, ItemColumns
 from penchant.store.database import Store
-from penchant.store.directory import UserChanges
 from penchant.store.sets import fetch, gather
 from penchant.store.state import State, read_state
 

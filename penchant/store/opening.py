@@ -32,7 +32,7 @@ _schema = Table(
     Column("version_num", String(32)),
     PrimaryKeyConstraint("version_num", name=f"{tables.SCHEMA_TABLE}_pkc"),
 )
-_MIGRATIONS = "migrations:."
+_MIGRATIONS = "penchant.migrations:."
 _MIGRATION_LOCK = int.from_bytes(b"penchant")
 
 

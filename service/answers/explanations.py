@@ -7,12 +7,12 @@ import numpy as np
 
 from penchant.model import query
 from penchant.model.model import Profile
-from service.answers.predictions import predict_one
-from service.catalogue.catalogue import Catalogue
-from service.live.edition import Edition
-from service.live.lanes import compute
-from service.live.reading import Reading
-from service.schemas.answers import Explanation, ListedItem, Reason
+from penchant.recommender.catalogue.catalogue import Catalogue
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.answers.predictions import predict_one
+from penchant.service.live.lanes import compute
+from penchant.service.live.reading import Reading
+from penchant.service.schemas.responses import Explanation, ListedItem, Reason
 
 _REASONS_IN_A_LIST = 3
 # Explaining one item costs about as much as this many predictions, for each item that the person met.
@@ -41,7 +41,7 @@ async def explain(reading: Reading, user: str, item: str, limit: int) -> Explana
 
 
 async def add_reasons(
-    reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem], min_support: int
+    reading: Reading, edition: LoadedModel, profile: Profile, items: list[ListedItem], min_support: int
 ) -> None:
     """Give each item of a list the few of the person's items that speak most for it."""
     catalogue = reading.catalogue
@@ -65,7 +65,7 @@ def _shares(effects: np.ndarray) -> np.ndarray:
     return effects / (np.abs(effects).sum() or 1)  # type: ignore[no-any-return]
 
 
-def _reasons(catalogue: Catalogue, found: query.Explanation, weights: np.ndarray, limit: int) -> list[Reason]:
+def _reasons(catalogue: Catalogue, found: query.Effects, weights: np.ndarray, limit: int) -> list[Reason]:
     reasons: list[Reason] = []
     visible = catalogue.visible
     counts = (weights > 0) & (found.items < len(visible)) & visible.take(found.items, mode="clip")

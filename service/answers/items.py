@@ -4,12 +4,12 @@ import numpy as np
 
 from penchant import items
 from penchant.arrays import Keys
-from service.answers.pages import moment
-from service.live.edition import Edition
-from service.live.lanes import compute
-from service.live.reading import Reading
-from service.schemas.answers import Item, ItemDetails
-from service.schemas.questions import SearchOptions
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.answers.pages import moment
+from penchant.service.live.lanes import compute
+from penchant.service.live.reading import Reading
+from penchant.service.schemas.requests import SearchOptions
+from penchant.service.schemas.responses import Item, ItemDetails
 
 _ITEMS_A_TURN = 100
 
@@ -34,7 +34,7 @@ def details(reading: Reading, key: int) -> ItemDetails:
     return {**stored(reading.catalogue.item(key)), "rating_count": count, "rating": rating}
 
 
-def _most_rated(edition: Edition, keys: Keys, size: int) -> Keys:
+def _most_rated(edition: LoadedModel, keys: Keys, size: int) -> Keys:
     """Return the `size` most rated of the rising keys, in order."""
     ranks = keys - (edition.popularity(keys).astype(np.int64) << 32)
     return np.sort(np.partition(ranks, size)[:size] if size < len(ranks) else ranks).astype(np.int32)

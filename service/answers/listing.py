@@ -7,10 +7,10 @@ import numpy as np
 from penchant.arrays import NO_KEYS, Keys
 from penchant.model.model import Profile
 from penchant.model.query import STEPS_AN_ENTRY, Query, Ranked
-from service.catalogue.filters import NO_FILTER
-from service.live.reading import ENTRIES_A_TURN, Reading
-from service.schemas.answers import ItemList, ListedItem, ListSource
-from service.schemas.questions import ListOptions
+from penchant.recommender.catalogue.filters import NO_FILTER
+from penchant.service.live.reading import ENTRIES_A_TURN, Reading
+from penchant.service.schemas.requests import ListOptions
+from penchant.service.schemas.responses import ItemList, ListedItem, ListSource
 
 # Diversity compares each entry of a list with many of the others.
 _STEPS_A_DIVERSE_ENTRY = 100

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from penchant.service.live.reading import Reading
+from penchant.service.problems import Problem
+from penchant.service.schemas.requests import PageOptions
 from penchant.store.ratings import Entry
-from service.live.reading import Reading
-from service.problems import Problem
-from service.schemas.questions import PageOptions
 
 _CURSOR = re.compile(r"(-?[0-9]{1,17})_([0-9]{1,9})")
 _EPOCH = datetime.fromtimestamp(0, UTC)

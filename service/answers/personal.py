@@ -6,18 +6,18 @@ import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys
 from penchant.dataset import History
-from penchant.model.links import MIN_SUPPORT
+from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.model import Profile
 from penchant.model.paging import fill_page
 from penchant.model.query import Query, Ranked
-from service.answers.explanations import add_reasons
-from service.answers.listing import answer, described, keys_of, query_for, steps_of
-from service.live.edition import Edition
-from service.live.lanes import compute, search
-from service.live.reading import Reading
-from service.problems import Problem
-from service.schemas.answers import ItemList, ListedItem
-from service.schemas.questions import Candidates, PersonalOptions, Visitor
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.answers.explanations import add_reasons
+from penchant.service.answers.listing import answer, described, keys_of, query_for, steps_of
+from penchant.service.live.lanes import compute, search
+from penchant.service.live.reading import Reading
+from penchant.service.problems import Problem
+from penchant.service.schemas.requests import Candidates, PersonalOptions, Visitor
+from penchant.service.schemas.responses import ItemList, ListedItem
 
 # One of a person's items costs a search about as much as this many predictions.
 _STEPS_AN_ITEM = 10
@@ -68,7 +68,7 @@ async def among_candidates(reading: Reading, asked: Candidates) -> ItemList:
     return await _finished(reading, edition, profile, page, query, asked.explain)
 
 
-def _ordered(edition: Edition, profile: Profile, keys: Keys, query: Query) -> tuple[Ranked, np.ndarray]:
+def _ordered(edition: LoadedModel, profile: Profile, keys: Keys, query: Query) -> tuple[Ranked, np.ndarray]:
     """Return the candidates up to the end of the page, and the scores of all that qualify."""
     barred = np.concatenate((profile.history.dismissed, NO_KEYS if query.include_rated else profile.met))
     allowed = query.allowed.copy()
@@ -91,7 +91,7 @@ async def _query(reading: Reading, options: PersonalOptions, entries: int | None
 
 
 async def _best(
-    reading: Reading, edition: Edition, profile: Profile, query: Query, explain: bool
+    reading: Reading, edition: LoadedModel, profile: Profile, query: Query, explain: bool
 ) -> ItemList:
     steps = steps_of(query) + _STEPS_AN_ITEM * profile.event_count
     if query.rank_by == "rating":
@@ -103,7 +103,12 @@ async def _best(
 
 
 async def _finished(
-    reading: Reading, edition: Edition, profile: Profile, items: list[ListedItem], query: Query, explain: bool
+    reading: Reading,
+    edition: LoadedModel,
+    profile: Profile,
+    items: list[ListedItem],
+    query: Query,
+    explain: bool,
 ) -> ItemList:
     if explain:
         await add_reasons(reading, edition, profile, items, query.min_support)

@@ -8,10 +8,10 @@ import numpy as np
 
 from penchant.model.model import Profile
 from penchant.model.query import source_of
-from service.live.edition import Edition
-from service.live.reading import ENTRIES_A_TURN, Reading
-from service.schemas.answers import PairPrediction, Prediction, Predictions
-from service.schemas.questions import Pair
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.live.reading import ENTRIES_A_TURN, Reading
+from penchant.service.schemas.requests import Pair
+from penchant.service.schemas.responses import PairPrediction, Prediction, Predictions
 
 
 def predict_one(reading: Reading, user: str, person: Profile | int, item: str) -> Prediction:
@@ -38,7 +38,9 @@ async def predict_pairs(reading: Reading, pairs: Sequence[Pair]) -> Predictions:
     return {"predictions": predictions, "model_version": reading.version, "stale": reading.stale}
 
 
-async def _predict_some(reading: Reading, edition: Edition, pairs: Sequence[Pair]) -> list[PairPrediction]:
+async def _predict_some(
+    reading: Reading, edition: LoadedModel, pairs: Sequence[Pair]
+) -> list[PairPrediction]:
     users = [reading.users.key(pair.user) for pair in pairs]
     people = await reading.people(edition, users)
     items = np.array([reading.catalogue.keys.get(pair.item, -1) for pair in pairs], np.int32)
@@ -59,7 +61,7 @@ async def _predict_some(reading: Reading, edition: Edition, pairs: Sequence[Pair
 
 
 def _described(
-    edition: Edition, user: str, item: str, person: Profile | int, key: int, estimate: Sequence[float]
+    edition: LoadedModel, user: str, item: str, person: Profile | int, key: int, estimate: Sequence[float]
 ) -> PairPrediction:
     rating, low, high = estimate
     source = source_of(edition.knows_user(person), edition.rating_count(key) > 0)

@@ -9,13 +9,13 @@ import numpy as np
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.model.paging import fill_page
 from penchant.model.query import OverBudget, Query, Ranked
-from service.answers.listing import answer, described, query_for, steps_of
-from service.catalogue.likeness import Likeness
-from service.live.edition import Edition
-from service.live.lanes import search
-from service.live.reading import Reading
-from service.schemas.answers import ItemList, ListSource
-from service.schemas.questions import ListOptions, PopularOptions
+from penchant.recommender.catalogue.likeness import Likeness
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.answers.listing import answer, described, query_for, steps_of
+from penchant.service.live.lanes import search
+from penchant.service.live.reading import Reading
+from penchant.service.schemas.requests import ListOptions, PopularOptions
+from penchant.service.schemas.responses import ItemList, ListSource
 
 # Returns up to so many of the best items within a mask, with scores that are not negative.
 Tier: TypeAlias = Callable[[int, Mask], Ranked]
@@ -103,12 +103,14 @@ async def _page(reading: Reading, find: Callable[[int], Ranked], query: Query, s
     return await search(steps + steps_of(query), query, fill_page, find, query, factors)
 
 
-def _most_popular(edition: Edition, query: Query, size: int, allowed: Mask) -> Ranked:
+def _most_popular(edition: LoadedModel, query: Query, size: int, allowed: Mask) -> Ranked:
     plain = Query(size, allowed, ties=query.ties, budget=query.budget)
     return edition.model.recommend(edition.stranger, plain, edition.new_items.shifts)
 
 
-def _most_alike(likeness: Likeness, edition: Edition | None, ties: Keys, size: int, allowed: Mask) -> Ranked:
+def _most_alike(
+    likeness: Likeness, edition: LoadedModel | None, ties: Keys, size: int, allowed: Mask
+) -> Ranked:
     items, scores = likeness.within(allowed)
     among_equals = [ties[items]] if len(ties) else []
     if edition:

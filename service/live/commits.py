@@ -10,12 +10,12 @@ from time import monotonic
 from typing import Any, NamedTuple, TypeVar, overload
 
 from penchant.errors import Unavailable
+from penchant.service import limits
+from penchant.service.live.freshness import lag_of
 from penchant.store import events
 from penchant.store.database import Store
 from penchant.store.events import Counts, Deletion, Event, OffScale, Rating, Seen
 from penchant.store.scrubbing import Scrubber
-from service import limits
-from service.live.freshness import lag_of
 
 Row = TypeVar("Row")
 Outcome = TypeVar("Outcome")

@@ -8,17 +8,17 @@ from typing import TypeAlias
 
 from penchant.model.model import Profile
 from penchant.model.query import OverBudget
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.live.replica import Replica
+from penchant.service.live.view import MANY_ROWS, LiveView
 from penchant.store.database import Store
 from penchant.store.ratings import histories
-from service.live.edition import Edition
-from service.live.replica import Replica
-from service.live.view import MANY_ROWS, LiveView
 
 # By user: a revision of theirs, and a profile that is at least as new.
 Fitted: TypeAlias = dict[int, tuple[int, Profile]]
 
 
-async def fold_in(view: LiveView, replica: Replica, edition: Edition, users: Sequence[int]) -> Fitted:
+async def fold_in(view: LiveView, replica: Replica, edition: LoadedModel, users: Sequence[int]) -> Fitted:
     """Return the users as they are now. A long history is read alone, and by one request at a time."""
     if len(users) == 1:
         return await _fit_one(view, replica, edition, users[0])
@@ -29,7 +29,7 @@ async def fold_in(view: LiveView, replica: Replica, edition: Edition, users: Seq
         return first | await fold_in(view, replica, edition, users[len(users) // 2 :])
 
 
-async def _fit_one(view: LiveView, replica: Replica, edition: Edition, user: int) -> Fitted:
+async def _fit_one(view: LiveView, replica: Replica, edition: LoadedModel, user: int) -> Fitted:
     """Share the user's running fit. If that began before their last write, share the next one."""
 
     async def fit() -> Fitted:
@@ -49,7 +49,9 @@ async def _fit_one(view: LiveView, replica: Replica, edition: Edition, user: int
     return fitted
 
 
-async def _fit(view: LiveView, replica: Replica, edition: Edition, users: Sequence[int], most: int) -> Fitted:
+async def _fit(
+    view: LiveView, replica: Replica, edition: LoadedModel, users: Sequence[int], most: int
+) -> Fitted:
     revisions = {user: replica.users.revision(user) for user in users}
     profiles = await view.read_rows(replica, partial(_profiles, edition, users), most)
     for user, revision in revisions.items():
@@ -57,5 +59,5 @@ async def _fit(view: LiveView, replica: Replica, edition: Edition, users: Sequen
     return {user: (revision, profiles[user]) for user, revision in revisions.items()}
 
 
-def _profiles(edition: Edition, users: Sequence[int], store: Store, budget: int) -> dict[int, Profile]:
+def _profiles(edition: LoadedModel, users: Sequence[int], store: Store, budget: int) -> dict[int, Profile]:
     return {user: edition.model.fold_in(one) for user, one in histories(store, users, budget).items()}

@@ -6,31 +6,31 @@ from contextlib import suppress
 from time import monotonic
 
 from penchant.errors import PenchantError, Unavailable
-from penchant.snapshots.archive import Archive
-from penchant.snapshots.serving import Serving, load_serving
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.snapshots.loading import LoadedSnapshot, load_snapshot
+from penchant.snapshots.storage import SnapshotStore
 from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store.database import Store
-from service.live.edition import Edition
 
 _RETRY_SECONDS = 1
 
 logger = logging.getLogger(__name__)
 
 
-def load_edition(store: Store, archive: Archive) -> Edition | None:
-    return _edition_of(load_serving(store, archive))
+def load_edition(store: Store, snapshot_store: SnapshotStore) -> LoadedModel | None:
+    return _edition_of(load_snapshot(store, snapshot_store))
 
 
-def _edition_of(serving: Serving | None) -> Edition | None:
-    return Edition(serving.model, serving.version.number, serving.version.revision) if serving else None
+def _edition_of(serving: LoadedSnapshot | None) -> LoadedModel | None:
+    return LoadedModel(serving.model, serving.version.number, serving.version.revision) if serving else None
 
 
 class Loader:
-    def __init__(self, store: Store, archive: Archive) -> None:
-        self._store, self._archive = store, archive
+    def __init__(self, store: Store, snapshot_store: SnapshotStore) -> None:
+        self._store, self._snapshot_store = store, snapshot_store
         self._thread = ThreadPoolExecutor(1, "loader")
-        self._job: Future[tuple[Edition | None, bool]] | None = None
-        self._watch = Watch(store, archive, is_trainer=False)
+        self._job: Future[tuple[LoadedModel | None, bool]] | None = None
+        self._watch = Watch(store, snapshot_store, is_trainer=False)
         self._look: Future[None] | None = None
         self._look_at = 0.0
         # The active version when the job began, and when the last finished one did. If that version
@@ -43,7 +43,7 @@ class Loader:
     def is_behind(self, active: int | None) -> bool:
         return active not in (None, self._reached)
 
-    def follow(self, active: int, patience: float | None) -> Edition | None:
+    def follow(self, active: int, patience: float | None) -> LoadedModel | None:
         """Return an edition that has finished loading, until `confirm` says that it serves.
 
         Start to load if the active version is a new one, and then wait up to `patience` seconds.
@@ -85,8 +85,8 @@ class Loader:
     def close(self) -> None:
         self._thread.shutdown(wait=False)
 
-    def _load(self, makeshift: bool) -> tuple[Edition | None, bool]:
-        serving = load_serving(self._store, self._archive, makeshift=makeshift)
+    def _load(self, makeshift: bool) -> tuple[LoadedModel | None, bool]:
+        serving = load_snapshot(self._store, self._snapshot_store, makeshift=makeshift)
         return _edition_of(serving), serving is not None and serving.is_makeshift
 
     def _keep_watch(self) -> None:

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 from penchant.errors import Unavailable
 from penchant.model.model import Profile
 from penchant.model.query import Ranked
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.service.live.folding import fold_in
+from penchant.service.live.trends import Trend
+from penchant.service.live.view import LiveView
 from penchant.store.database import Store
-from penchant.store.roster import hash_id
-from service.live.edition import Edition
-from service.live.folding import fold_in
-from service.live.trends import Trend
-from service.live.view import LiveView
+from penchant.store.id_allocator import hash_id
 
 Result = TypeVar("Result")
 _USERS_A_QUERY = 50
@@ -47,7 +47,9 @@ class Reading:
         known = self.edition.recall(self.users, key)
         return (await self.people(self.edition, [key]))[key] if known is None else known
 
-    async def people(self, edition: Edition, keys: Iterable[int | None]) -> dict[int | None, Profile | int]:
+    async def people(
+        self, edition: LoadedModel, keys: Iterable[int | None]
+    ) -> dict[int | None, Profile | int]:
         found: dict[Any, Any] = {key: edition.recall(self.users, key) for key in keys}
         missing = [key for key, known in found.items() if known is None]
         for start in range(0, len(missing), _USERS_A_QUERY):

@@ -8,18 +8,18 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys
+from penchant.recommender.catalogue.catalogue import Catalogue, extended
+from penchant.recommender.loaded_model import LoadedModel
+from penchant.recommender.new_items import Evidence
+from penchant.recommender.public import PublicCatalogue, PublicModel
+from penchant.recommender.users import UserChanges, UserDirectory
+from penchant.service.live.trends import Trends
 from penchant.store.audiences import Audiences, audiences
 from penchant.store.catalogue import ItemColumns
 from penchant.store.database import Store
-from penchant.store.directory import Directory, UserChanges
 from penchant.store.feed import Changes, poll
 from penchant.store.history import continues
 from penchant.store.state import State, read_state
-from service.catalogue.catalogue import Catalogue, extended
-from service.live.edition import Edition
-from service.live.new_items import Evidence
-from service.live.public import PublicCatalogue, PublicEdition
-from service.live.trends import Trends
 
 # Taking in this many items holds the event loop for a few hundredths of a second.
 _ITEMS_A_PART = 20_000
@@ -36,10 +36,10 @@ class Replica:
     """`apply` and `serve` do no I/O: what they need is read beforehand, perhaps on another thread."""
 
     def __init__(self, store: Store, everything: Changes) -> None:
-        self.users = Directory()
+        self.users = UserDirectory()
         self.catalogue, self.public_catalogue = Catalogue(), PublicCatalogue()
-        self.edition: Edition | None = None
-        self.public_edition: PublicEdition | None = None
+        self.edition: LoadedModel | None = None
+        self.public_edition: PublicModel | None = None
         self.trends = Trends()
         self._touched_at = np.empty(0, np.int64)
         self._raters = np.empty(0, np.uint8)
@@ -85,16 +85,16 @@ class Replica:
         if self.edition and self.public_edition and evidence:
             self._follow(self.edition, self.public_edition, evidence, crossed)
 
-    def prepare_to_serve(self, store: Store, edition: Edition) -> tuple[PublicEdition, Evidence]:
+    def prepare_to_serve(self, store: Store, edition: LoadedModel) -> tuple[PublicModel, Evidence]:
         """Read what a new edition needs to know of the items that are newer than it is."""
         touched = np.flatnonzero(self._touched_at > edition.revision).astype(np.int32)
-        return PublicEdition(edition), edition.new_items.gather(store, touched, self._raters[touched])
+        return PublicModel(edition), edition.new_items.gather(store, touched, self._raters[touched])
 
-    def serve(self, edition: Edition, public: PublicEdition, evidence: Evidence) -> None:
+    def serve(self, edition: LoadedModel, public: PublicModel, evidence: Evidence) -> None:
         self._follow(edition, public, evidence, np.arange(len(self.catalogue), dtype=np.int32))
         self.edition, self.public_edition = edition, public
 
-    def _follow(self, edition: Edition, public: PublicEdition, evidence: Evidence, crossed: Keys) -> None:
+    def _follow(self, edition: LoadedModel, public: PublicModel, evidence: Evidence, crossed: Keys) -> None:
         if len(crossed):
             public.mute(self.public_catalogue, crossed)
         for one in (edition, public):

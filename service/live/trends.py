@@ -8,12 +8,12 @@ from time import monotonic
 import numpy as np
 
 from penchant import ids
-from penchant.model.links import MIN_SUPPORT
+from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.query import Ranked
+from penchant.service import limits
+from penchant.service.live.lanes import compute
 from penchant.store.audiences import DayCounts, daily_counts
 from penchant.store.database import Store
-from service import limits
-from service.live.lanes import compute
 
 # One count serves every number of days up to its span. A week's is far quicker than a year's.
 _SPANS = 7, 31, limits.RECENT_DAYS

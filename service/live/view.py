@@ -8,14 +8,14 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from penchant.errors import Unavailable
-from penchant.snapshots.archive import Archive
+from penchant.service.live.freshness import Poller
+from penchant.service.live.lanes import Lanes
+from penchant.service.live.loading import Loader
+from penchant.service.live.replica import Replica, still_continues
+from penchant.service.problems import Problem
+from penchant.snapshots.storage import SnapshotStore
 from penchant.store import feed
 from penchant.store.database import Store
-from service.live.freshness import Poller
-from service.live.lanes import Lanes
-from service.live.loading import Loader
-from service.live.replica import Replica, still_continues
-from service.problems import Problem
 
 Result = TypeVar("Result")
 # Reading this many rows takes about a millisecond, and about ten.
@@ -31,9 +31,9 @@ logger = logging.getLogger(__name__)
 class LiveView:
     """Other threads read the database. The replica changes only on the event loop, between requests."""
 
-    def __init__(self, store: Store, archive: Archive) -> None:
+    def __init__(self, store: Store, snapshot_store: SnapshotStore) -> None:
         self.store = store
-        self._loader = Loader(store, archive)
+        self._loader = Loader(store, snapshot_store)
         before = store.state()
         if before.active_version:
             # The snapshot is verified while the users and items are read.

@@ -11,7 +11,7 @@ from penchant.store.status import Totals, count_totals
 _REST = 20
 
 
-class Census:
+class StatisticsCache:
     def __init__(self) -> None:
         self._counting = asyncio.Lock()
         self._last: tuple[Totals, Distributions] | None = None

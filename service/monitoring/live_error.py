@@ -8,9 +8,9 @@ from time import monotonic
 from starlette.datastructures import State
 
 from penchant import ids
+from penchant.service.live.view import LiveView
+from penchant.service.monitoring.tally import Counters
 from penchant.store.events import Rating
-from service.live.view import LiveView
-from service.monitoring.tally import Tally
 
 _SAMPLES_A_SECOND = 50
 # So that one large batch does not crowd out the ratings that come singly.
@@ -20,7 +20,7 @@ _RECENT_MILLISECONDS = 3_600_000
 
 
 class LiveError:
-    def __init__(self, state: State, tally: Tally) -> None:
+    def __init__(self, state: State, tally: Counters) -> None:
         self._state = state
         self._counts = tally.counts
         self._second = self._room = 0

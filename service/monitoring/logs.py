@@ -36,5 +36,4 @@ def configure() -> None:
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
-    for package in ("penchant", "service", "trainer"):
-        logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("penchant").setLevel(logging.INFO)

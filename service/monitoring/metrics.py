@@ -9,9 +9,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from penchant import ids
+from penchant.service.monitoring.requests import LATENCY_BOUNDS
+from penchant.service.monitoring.tally import Sums
 from penchant.store.status import Status
-from service.monitoring.requests import LATENCY_BOUNDS
-from service.monitoring.tally import Sums
 
 
 @dataclass(frozen=True)

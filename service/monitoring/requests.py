@@ -11,7 +11,7 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.monitoring.tally import Tally
+from penchant.service.monitoring.tally import Counters
 
 LATENCY_BOUNDS = (
     0.0001,
@@ -43,7 +43,7 @@ logger = logging.getLogger(__name__)
 class RequestMonitor:
     """ASGI middleware. A request is known by its route's pattern: its path would name a user."""
 
-    def __init__(self, app: ASGIApp, tally: Tally, log_all: bool) -> None:
+    def __init__(self, app: ASGIApp, tally: Counters, log_all: bool) -> None:
         self._app = app
         self._counts = tally.counts
         self._log_all = log_all

@@ -16,7 +16,7 @@ Series: TypeAlias = tuple[Any, ...]
 Sums: TypeAlias = defaultdict[str, defaultdict[Series, float]]
 
 
-class Tally:
+class Counters:
     """A worker adds to `counts`, and shares them through a file of its own in the server's folder.
 
     prometheus-client's multiprocess mode does the same, but with a lock and a write for every

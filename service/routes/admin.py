@@ -2,16 +2,16 @@ from typing import Annotated
 
 from fastapi import Path, Request
 
+from penchant.service.answers import operations
+from penchant.service.dependencies import Fresh
+from penchant.service.problems import Problem
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.admin import ModelVersions, ServiceStatus
 from penchant.snapshots import history
-from penchant.snapshots.archive import Archive
+from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.database import Store
 from penchant.store.keys import Right
-from service.answers import operations
-from service.dependencies import Fresh
-from service.problems import Problem
-from service.routing import Router, needs
-from service.schemas.admin import ModelVersions, ServiceStatus
 
 router = Router(tags=["administration"])
 
@@ -36,7 +36,7 @@ async def activate_model(
     """Make a version serve, and pin it: the trainer activates no other until the pin is released."""
 
     def activate(store: Store) -> None:
-        history.activate(store, Archive(request.app.state.site.settings), version)
+        history.activate(store, SnapshotStore(request.app.state.site.settings), version)
 
     try:
         return await operations.status(request, reading, after=activate)

@@ -1,8 +1,8 @@
 from fastapi import Request
 
-from service.problems import Problem
-from service.routing import Router, needs
-from service.schemas.answers import Health
+from penchant.service.problems import Problem
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.responses import Health
 
 router = Router(tags=["health"])
 

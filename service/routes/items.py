@@ -5,18 +5,26 @@ from fastapi import Query
 
 from penchant.items import Edit
 from penchant.items import Item as StoredItem
+from penchant.service.answers import items
+from penchant.service.answers.pages import moment, read_page
+from penchant.service.dependencies import Fresh, Writer
+from penchant.service.live.commits import Commits
+from penchant.service.problems import Problem
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.fields import Id
+from penchant.service.schemas.requests import PageOptions, SearchOptions
+from penchant.service.schemas.responses import (
+    Deleted,
+    FoundItems,
+    Item,
+    ItemDetails,
+    ItemRating,
+    ItemRatings,
+    Receipt,
+)
+from penchant.service.schemas.writes import Batch, ItemFields, ItemName, NamedItemFields
 from penchant.store import catalogue, erasure, ratings
 from penchant.store.keys import Right
-from service.answers import items
-from service.answers.pages import moment, read_page
-from service.dependencies import Fresh, Writer
-from service.live.commits import Commits
-from service.problems import Problem
-from service.routing import Router, needs
-from service.schemas.answers import Deleted, FoundItems, Item, ItemDetails, ItemRating, ItemRatings, Receipt
-from service.schemas.fields import Id
-from service.schemas.questions import PageOptions, SearchOptions
-from service.schemas.writes import Batch, ItemFields, ItemName, NamedItemFields
 
 router = Router(tags=["items"])
 

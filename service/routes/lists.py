@@ -2,13 +2,19 @@ from typing import Annotated
 
 from fastapi import Query
 
+from penchant.service.answers import personal, public
+from penchant.service.dependencies import Fresh, Scoring
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.fields import Id
+from penchant.service.schemas.requests import (
+    Candidates,
+    ListOptions,
+    PersonalOptions,
+    PopularOptions,
+    Visitor,
+)
+from penchant.service.schemas.responses import ItemList, SimilarList, UserList
 from penchant.store.keys import Right
-from service.answers import personal, public
-from service.dependencies import Fresh, Scoring
-from service.routing import Router, needs
-from service.schemas.answers import ItemList, SimilarList, UserList
-from service.schemas.fields import Id
-from service.schemas.questions import Candidates, ListOptions, PersonalOptions, PopularOptions, Visitor
 
 router = Router(tags=["lists"])
 

@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import Query
 
+from penchant.service.answers import explanations, predictions
+from penchant.service.dependencies import Scoring
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.fields import Id
+from penchant.service.schemas.requests import ExplainOptions, Pairs
+from penchant.service.schemas.responses import Explanation, Prediction, Predictions
 from penchant.store.keys import Right
-from service.answers import explanations, predictions
-from service.dependencies import Scoring
-from service.routing import Router, needs
-from service.schemas.answers import Explanation, Prediction, Predictions
-from service.schemas.fields import Id
-from service.schemas.questions import ExplainOptions, Pairs
 
 router = Router(tags=["predictions"])
 

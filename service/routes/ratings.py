@@ -1,13 +1,13 @@
 from fastapi import Request
 
+from penchant.service.dependencies import Writer
+from penchant.service.problems import Problem
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.fields import Id
+from penchant.service.schemas.responses import Deleted, Receipt
+from penchant.service.schemas.writes import Batch, NewRating, NewSeen, Retraction, rows_of
 from penchant.store.events import Counts, Deletion, Rating, Seen
 from penchant.store.keys import Right
-from service.dependencies import Writer
-from service.problems import Problem
-from service.routing import Router, needs
-from service.schemas.answers import Deleted, Receipt
-from service.schemas.fields import Id
-from service.schemas.writes import Batch, NewRating, NewSeen, Retraction, rows_of
 
 router = Router(tags=["ratings"])
 

@@ -2,15 +2,15 @@ from typing import Annotated
 
 from fastapi import Query
 
+from penchant.service.answers.pages import moment, read_page
+from penchant.service.dependencies import Fresh, Writer
+from penchant.service.routing import Router, needs
+from penchant.service.schemas.fields import Id
+from penchant.service.schemas.requests import PageOptions
+from penchant.service.schemas.responses import Deleted, SeenItem, SeenItems, UserRating, UserRatings
+from penchant.service.schemas.writes import Batch, UserName
 from penchant.store import erasure, ratings
 from penchant.store.keys import Right
-from service.answers.pages import moment, read_page
-from service.dependencies import Fresh, Writer
-from service.routing import Router, needs
-from service.schemas.answers import Deleted, SeenItem, SeenItems, UserRating, UserRatings
-from service.schemas.fields import Id
-from service.schemas.questions import PageOptions
-from service.schemas.writes import Batch, UserName
 
 router = Router(tags=["users"])
 

@@ -6,8 +6,8 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJson
 
 from penchant import items
 from penchant.attributes import check_attribute
-from service import limits
-from service.schemas.fields import Closed, Id, Stars, Time
+from penchant.service import limits
+from penchant.service.schemas.fields import Closed, Id, Stars, Time
 
 Row = TypeVar("Row")
 Batch: TypeAlias = Annotated[list[Row], Field(max_length=limits.BATCH, fail_fast=True)]

@@ -1,7 +1,7 @@
 import pytest
 
 from penchant.files.importing import Import
-from penchant.files.reading import Reading
+from penchant.files.options import ReadOptions
 from penchant.settings import Settings
 from penchant.store.bulk.dumps import all_items, all_pairs
 from penchant.store.bulk.merging import RATINGS, SEEN, Policy
@@ -20,7 +20,7 @@ class Importer:
             path.write_bytes(source.encode() if isinstance(source, str) else source)
             source = path
         rejects = self.folder if skip_bad else None
-        job = Import(source, Reading(**reading), policy or Policy(), scale, rejects, self.said.append)
+        job = Import(source, ReadOptions(**reading), policy or Policy(), scale, rejects, self.said.append)
         return dict(+job.run(self.store))
 
     def ratings(self):

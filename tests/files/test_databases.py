@@ -5,7 +5,7 @@ import psycopg
 import pytest
 
 from penchant.errors import PenchantError
-from penchant.files.formats.query import Query
+from penchant.files.formats.query import SqlSource
 from penchant.store.bulk.merging import Policy
 
 SHOP = """
@@ -27,9 +27,9 @@ def shop(database_url, tmp_path):
 
 
 def test_a_query_is_imported_and_mirrored(read, shop):
-    read(Query(shop, "SELECT * FROM reviews WHERE sku LIKE '%' AND sku <> ':x';"))
+    read(SqlSource(shop, "SELECT * FROM reviews WHERE sku LIKE '%' AND sku <> ':x';"))
     assert read.ratings() == STORED
-    nothing = Query(shop, "SELECT * FROM reviews WHERE stars > 5")
+    nothing = SqlSource(shop, "SELECT * FROM reviews WHERE stars > 5")
     assert read(nothing) == {}
     with pytest.raises(PenchantError, match="delete 2 of 2"):
         read(nothing, Policy(mirror=True))
@@ -46,15 +46,15 @@ def test_a_query_is_imported_and_mirrored(read, shop):
 )
 def test_the_source_is_only_read(read, shop, sql):
     with pytest.raises(PenchantError, match="query failed"):
-        read(Query(shop, sql))
-    read(Query(shop, "SELECT * FROM reviews"))
+        read(SqlSource(shop, sql))
+    read(SqlSource(shop, "SELECT * FROM reviews"))
     assert read.ratings() == STORED
 
 
 def test_arrays_and_json_reach_the_catalogue(read, postgres):
     sql = """SELECT 1 AS id, ARRAY['a|b', 'c'] AS genres, '{"n": 1}'::jsonb AS attributes, true AS hidden"""
     with postgres.database() as url:
-        read(Query(url, sql), kind="items")
+        read(SqlSource(url, sql), kind="items")
     assert read.items()["1"][3:7] == (["a|b", "c"], None, True, {"n": 1})
 
 
@@ -65,6 +65,6 @@ def test_a_missing_source_is_not_created_and_no_password_is_shown(read, tmp_path
         "ann:secret",
     ):
         with pytest.raises(PenchantError, match="--from") as error:
-            read(Query(url, "SELECT 1"))
+            read(SqlSource(url, "SELECT 1"))
         assert "secret" not in str(error.value)
     assert not (tmp_path / "typo.db").exists()

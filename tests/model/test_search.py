@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from penchant.dataset import History, Pairs
-from penchant.model.links import MIN_SUPPORT
+from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.query import OverBudget, Query
 from penchant.synthetic import generate
 from tests.support.models import trained

@@ -8,13 +8,13 @@ from tests.support.installs import EXTRAS, ROOT, declared, pinned
 TOOLS = ["httpx", "hypothesis", "openpyxl", "psutil", "pytest", "pytest-timeout", "pytest-xdist", "scipy"]
 # Between them, these use every library.
 TESTS = [
-    "tests/api/test_bad_requests.py",
-    "tests/api/test_connection.py",
-    "tests/api/test_end_to_end.py",
-    "tests/deployment/test_kernel_cache.py",
+    "tests/service/test_bad_requests.py",
+    "tests/service/test_connection.py",
+    "tests/service/test_end_to_end.py",
+    "tests/test_kernel_cache.py",
     "tests/files",
-    "tests/operations/test_archive.py",
-    "tests/ops/test_monitoring.py",
+    "tests/snapshots/test_storage.py",
+    "tests/service/test_monitoring.py",
     "tests/store",
     "tests/trainer/test_dask.py",
 ]
@@ -32,5 +32,5 @@ def test_the_lower_bounds_work_together(tmp_path):
     python = tmp_path / "venv/bin/python"
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([python, "-m", "pip", "install", "--quiet", "--editable", *wanted], check=True)
-    subprocess.run([python, "-m", "trainer.warm_up"], cwd=ROOT, check=True)
+    subprocess.run([python, "-m", "penchant.trainer.warm_up"], cwd=ROOT, check=True)
     subprocess.run([python, "-m", "pytest", "-n", "2", "--dist", "worksteal", *TESTS], cwd=ROOT, check=True)

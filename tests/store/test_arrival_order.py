@@ -7,12 +7,12 @@ from typing import NamedTuple
 import pytest
 
 from penchant.files.importing import Import
-from penchant.files.reading import Reading
+from penchant.files.options import ReadOptions
 from penchant.store.bulk.dumps import all_items, all_pairs
 from penchant.store.bulk.merging import RATINGS, SEEN
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Deletion, Rating, Seen
-from penchant.store.roster import user_ids
+from penchant.store.id_allocator import user_ids
 from tests.support.stored import write
 
 START = 1_600_000_000_000
@@ -79,7 +79,7 @@ def send(store, file, way, events):
             for e in events
         ]
         file.write_text("\n".join([f"user,item,{value},time", *rows]))
-        Import(file, Reading(kind=way)).run(store)
+        Import(file, ReadOptions(kind=way)).run(store)
 
 
 def posted(event):

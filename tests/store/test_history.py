@@ -10,8 +10,8 @@ from penchant.files.importing import Import
 from penchant.store import feed, history, tables
 from penchant.store.events import Rating
 from penchant.store.opening import open_store
+from penchant.trainer.background.job import train_once
 from tests.support.stored import stored_ratings, write
-from trainer.job import train_once
 
 
 def copy_of(store):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import inspect
 
-import migrations
+from penchant import migrations
 from penchant.errors import PenchantError
 from penchant.scale import Scale
 from penchant.settings import Settings

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from penchant.errors import PenchantError
-from penchant.files.formats.query import Query
+from penchant.files.formats.query import SqlSource
 from penchant.files.importing import Import
 from penchant.items import Edit
 from penchant.settings import Settings
@@ -84,7 +84,7 @@ def test_of_several_hosts_the_one_that_takes_writes_is_used(postgres, url, tmp_p
         with open_store(Settings(database_url=f"postgresql://penchant:hunter2@{hosts}/{name}")) as store:
             assert write(store, Rating("ann", "dune", 4)) == Counts(1, 0)
             assert "hunter2" not in store.location
-            source = Query(
+            source = SqlSource(
                 f"postgres://penchant@{hosts}/{name}", "SELECT 'bob' AS user, 'up' AS item, 2 AS rating"
             )
             assert +Import(source).run(store) == {"added": 1}

@@ -6,10 +6,11 @@ from sqlalchemy import event
 
 from penchant.items import MAX_ATTRIBUTES, Edit
 from penchant.model.query import OverBudget
-from penchant.store import catalogue, directory, feed, ratings
+from penchant.recommender import users as directory
+from penchant.recommender.users import UserDirectory
+from penchant.store import catalogue, feed, ratings
 from penchant.store.audiences import DAY_MILLISECONDS, audiences, daily_counts
 from penchant.store.bulk.dumps import all_items
-from penchant.store.directory import Directory
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Rating, Seen
 from tests.support.stored import dump, write
@@ -143,7 +144,7 @@ def test_another_history_is_read_from_scratch(store):
 @pytest.mark.parametrize("limit", [3, 1000])
 def test_the_directory_follows_the_database(store, monkeypatch, limit):
     monkeypatch.setattr(directory, "_MAX_RECENT", limit)
-    users, state, expected = Directory(), None, {}
+    users, state, expected = UserDirectory(), None, {}
     for step in range(12):
         for name in (f"u{step % 5}", f"v{step}"):
             expected.setdefault(name, store.state().user_count)

@@ -5,8 +5,8 @@ import asyncio
 import numpy as np
 
 from penchant.items import Item
+from penchant.recommender.catalogue.filters import Condition, Filter
 from penchant.store.catalogue import ItemColumns, to_row
-from service.catalogue.filters import Condition, Filter
 
 
 def item(key, **fields):

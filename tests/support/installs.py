@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-PACKAGES = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+PACKAGES = ["migrations", "penchant", "service", "trainer"]
 EXTRAS = sorted(PYPROJECT["project"]["optional-dependencies"].keys() - {"dev"})
 
 IS_ROOT = os.geteuid() == 0

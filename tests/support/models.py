@@ -6,9 +6,9 @@ import numpy as np
 
 from penchant.dataset import Dataset
 from penchant.scale import Scale
-from trainer.recipe import Choice, Request
-from trainer.training import train
-from trainer.workers import open_workers
+from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.training import train
+from penchant.trainer.workers import open_workers
 
 
 def dataset(rows, scale=None, **more):
@@ -60,9 +60,11 @@ UNTUNED = {
 
 def trained(data, algorithm="dwbmf", preset="default", *, previous=None, seed=0, threads=2, **overrides):
     fixed = UNTUNED if preset == "default" else {}
-    choice = Choice(algorithm, preset, {name: str(value) for name, value in (fixed | overrides).items()})
+    choice = TrainingOptions(
+        algorithm, preset, {name: str(value) for name, value in (fixed | overrides).items()}
+    )
     with open_workers(threads) as workers:
-        return train(data, Request(choice, seed), previous, workers)
+        return train(data, TrainingRequest(choice, seed), previous, workers)
 
 
 def rmse(model, data):

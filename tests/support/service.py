@@ -3,14 +3,14 @@
 from contextlib import contextmanager
 
 from penchant.settings import Settings
-from penchant.snapshots.archive import Archive
 from penchant.snapshots.history import activate
+from penchant.snapshots.storage import SnapshotStore
 from penchant.store import versions
 from penchant.store.opening import open_store
+from penchant.trainer.background.job import train_once
 from tests.support.client import Client
 from tests.support.scenario import GENRES, two_camps
 from tests.support.servers import Installation, wait_for
-from trainer.job import train_once
 
 
 class Service:
@@ -25,7 +25,7 @@ class Service:
         return self._wait_for(train_once(self.store, self.settings).version.number)
 
     def roll_back(self, number):
-        activate(self.store, Archive(self.settings), number)
+        activate(self.store, SnapshotStore(self.settings), number)
         self._wait_for(number)
 
     def stock(self):

@@ -9,14 +9,14 @@ from distributed import Client, LocalCluster
 
 from penchant.errors import PenchantError
 from penchant.synthetic import generate
+from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.training import train
+from penchant.trainer.workers import open_workers
 from tests.support.models import same_model
 from tests.support.servers import wait_for
-from trainer.recipe import Choice, Request
-from trainer.training import train
-from trainer.workers import open_workers
 
 DATA = generate(200, 100, 4000).data
-REQUEST = Request(Choice(overrides={"sweeps": "12", "members": "4"}), seed=3)
+REQUEST = TrainingRequest(TrainingOptions(overrides={"sweeps": "12", "members": "4"}), seed=3)
 
 
 @pytest.mark.parametrize("fatal_stage", [None, "Tuning rank", "Fitting"])
@@ -68,7 +68,7 @@ def test_losing_every_worker_is_a_clear_failure(monkeypatch):
 
         def end_it(stage, done, total):
             if victims and done:
-                monkeypatch.setattr("trainer.workers._WORKER_WAIT_SECONDS", 0.2)
+                monkeypatch.setattr("penchant.trainer.workers._WORKER_WAIT_SECONDS", 0.2)
                 # The nanny would start a killed worker again.
                 cluster.sync(victims.pop().close)
 

@@ -8,8 +8,8 @@ import pytest
 from penchant.dataset import Pairs
 from penchant.scale import Scale
 from penchant.synthetic import generate
+from penchant.trainer.algorithms.list_model import liked_from
 from tests.support.models import dataset, rmse, split, trained, with_rows
-from trainer.list_model import liked_from
 
 USERS, ITEMS = 400, 200
 DATA, TEST = split(generate(USERS, ITEMS, 16_000).data)

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from penchant.errors import PenchantError
 from penchant.files.columns import named_roles
 from penchant.files.formats.layout import HEAD_ROWS, Layout, find_layout, lay_out
-from penchant.files.reading import Reading, Table
+from penchant.files.options import ReadOptions, Table
 from penchant.files.workspace import LONGEST_LINE, Workspace, literal
 
 Record: TypeAlias = tuple[int, list[str], str | None]
@@ -22,7 +22,7 @@ Record: TypeAlias = tuple[int, list[str], str | None]
 DELIMITERS = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 
-def read_delimited(space: Workspace, path: Path, reading: Reading) -> Table:
+def read_delimited(space: Workspace, path: Path, reading: ReadOptions) -> Table:
     with path.open(encoding="utf-8") as file:
         head = list(islice(((n, line) for n, line in enumerate(file, 1) if line.strip()), HEAD_ROWS))
     layouts = {
@@ -74,7 +74,7 @@ def _split(line: str, delimiter: str) -> list[str]:
         raise PenchantError(f"The file is not a table: {error}.") from None
 
 
-def _fit(layout: Layout, delimiter: str, reading: Reading) -> tuple[int, int]:
+def _fit(layout: Layout, delimiter: str, reading: ReadOptions) -> tuple[int, int]:
     """How well a delimiter explains the sample: by the names that it finds, then by even rows."""
     first = layout.rows[0][1]
     even = sum(len(row) == layout.width for _, row in layout.rows) >= 0.6 * len(layout.rows)

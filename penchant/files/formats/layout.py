@@ -9,7 +9,7 @@ from typing import TypeAlias
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import named_roles
-from penchant.files.reading import Reading, Table
+from penchant.files.options import ReadOptions, Table
 from penchant.files.workspace import Workspace
 
 # A line's number and its cells.
@@ -29,7 +29,7 @@ class Layout:
         return Counter(len(row) for _, row in self.rows).most_common(1)[0][0]
 
 
-def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
+def find_layout(head: Sequence[Row], reading: ReadOptions) -> Layout:
     """Pass over titles and notes, but never over a row that looks like data."""
     rows = [(line, [cell.strip() for cell in row]) for line, row in head if "".join(row).strip()]
     if not rows:
@@ -48,7 +48,7 @@ def find_layout(head: Sequence[Row], reading: Reading) -> Layout:
 
 
 def lay_out(
-    space: Workspace, source: str, layout: Layout, reading: Reading, format: str, place: str
+    space: Workspace, source: str, layout: Layout, reading: ReadOptions, format: str, place: str
 ) -> Table:
     """Define `records` as the rows of `source` that lie below the header."""
     line, first = layout.rows[0]
@@ -72,12 +72,12 @@ def lay_out(
     return Table(format, names, has_header, place)
 
 
-def _has_names(row: Sequence[str], usual_width: int, reading: Reading) -> bool:
+def _has_names(row: Sequence[str], usual_width: int, reading: ReadOptions) -> bool:
     roles, needed = named_roles(row, reading), min(2, max(usual_width, _filled(row)))
     return "user" in roles and _filled(row) >= needed if reading.wide else len(roles) >= needed
 
 
-def _is_header(row: Sequence[str], reading: Reading) -> bool:
+def _is_header(row: Sequence[str], reading: ReadOptions) -> bool:
     if not reading.wide:
         if any(map(_NUMBER.fullmatch, row)):
             return False

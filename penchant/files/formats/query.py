@@ -6,18 +6,18 @@ from decimal import Decimal
 import orjson
 
 from penchant.files.formats.delimited import spooled_rows
-from penchant.files.reading import Table
+from penchant.files.options import Table
 from penchant.files.workspace import Workspace
 from penchant.store.bulk.foreign import query_rows
 
 
 @dataclass(frozen=True, slots=True)
-class Query:
+class SqlSource:
     url: str = field(repr=False)
     sql: str
 
 
-def read_query(space: Workspace, query: Query) -> Table:
+def read_query(space: Workspace, query: SqlSource) -> Table:
     rows = query_rows(query.url, query.sql)
     names = next(rows)
     compound = set()

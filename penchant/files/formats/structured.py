@@ -11,7 +11,7 @@ import orjson
 from penchant.errors import PenchantError
 from penchant.files.cells import whole
 from penchant.files.formats.delimited import numbered_lines
-from penchant.files.reading import Table
+from penchant.files.options import Table
 from penchant.files.workspace import LONGEST_LINE, Workspace, identifier, literal
 
 MOST_FIELDS = 1000

@@ -9,11 +9,11 @@ from penchant.errors import PenchantError
 from penchant.files.columns import REQUIRED, named_roles
 from penchant.files.formats.delimited import spooled_rows
 from penchant.files.formats.layout import HEAD_ROWS, Row, find_layout, lay_out
-from penchant.files.reading import Reading, Table
+from penchant.files.options import ReadOptions, Table
 from penchant.files.workspace import Workspace
 
 
-def read_workbook(space: Workspace, path: Path, reading: Reading) -> Table:
+def read_workbook(space: Workspace, path: Path, reading: ReadOptions) -> Table:
     try:
         with path.open("rb") as file:
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), reading)
@@ -25,7 +25,7 @@ def read_workbook(space: Workspace, path: Path, reading: Reading) -> Table:
     return lay_out(space, source, layout, reading, f"the sheet {sheet.name!r}", "row")
 
 
-def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, reading: ReadOptions) -> CalamineSheet:
     """Take the sheet that is asked for, or else the only one that has the columns, or anything at all."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     asked = [name for name in book.sheet_names if name == reading.sheet]

@@ -25,7 +25,7 @@ from penchant.store.catalogue import (
     to_row,
 )
 from penchant.store.database import Change, Store
-from penchant.store.roster import Roster
+from penchant.store.id_allocator import IdAllocator
 
 _EDITS_A_STEP = 10_000
 # An edit's id and fields, and its row if the item exists.
@@ -52,7 +52,7 @@ def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[
 
 
 def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[Verdict]) -> list[_Pending]:
-    roster = Roster(change, tables.items, [edit.id for edit in edits])
+    roster = IdAllocator(change, tables.items, [edit.id for edit in edits])
     stored, deleted = stored_rows(change, roster), _kept_out(roster, policy)
     pending: list[_Pending] = []
     for edit in edits:
@@ -70,12 +70,12 @@ def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[
 def _write(change: Change, pending: list[_Pending], edited: set[int], policy: Policy) -> None:
     save_rows(change, [row for _, _, row in pending if row and row[0] not in edited])
     if edits := [Edit(id, fields) for id, fields, row in pending if not row or row[0] in edited]:
-        roster = Roster(change, tables.items, [edit.id for edit in edits])
+        roster = IdAllocator(change, tables.items, [edit.id for edit in edits])
         deleted = _kept_out(roster, policy)
         edit_within(change, roster, [edit for edit in edits if edit.id not in deleted])
 
 
-def _kept_out(roster: Roster, policy: Policy) -> set[str]:
+def _kept_out(roster: IdAllocator, policy: Policy) -> set[str]:
     return set() if policy.disputed == "replace" else roster.erased_at.keys() - roster.keys.keys()
 
 

@@ -20,7 +20,7 @@ from penchant.store import history, tables
 from penchant.store.bulk.sides import Side
 from penchant.store.bulk.staging import UNDATED, Arrivals, analyze, create_table, staged
 from penchant.store.database import Change, Store
-from penchant.store.roster import retire_unused, stamp
+from penchant.store.id_allocator import retire_unused, stamp
 from penchant.store.state import State, read_state_and_time
 
 # What became of a row: "gone" is a replay of what was deleted or erased since, "disputed" is an undated

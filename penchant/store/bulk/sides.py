@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Column, Connection, Integer, MetaData, Table
 
 from penchant.store.bulk.staging import analyze
 from penchant.store.database import Change
-from penchant.store.roster import Roster
+from penchant.store.id_allocator import IdAllocator
 from penchant.store.sets import upsert
 
 # A roster takes a few hundred bytes for each id.
@@ -64,8 +64,8 @@ class Side:
         analyze(self._connection, self._keys.name)
         return f"{self.name[0]}.key"
 
-    def _rosters(self, change: Change) -> Iterator[tuple[list[tuple[int, str]], Roster]]:
+    def _rosters(self, change: Change) -> Iterator[tuple[list[tuple[int, str]], IdAllocator]]:
         is_empty = getattr(change.state, f"{self.name}_count") == 0
         for start in range(0, len(self._staged), _IDS_A_STEP):
             part = [(n, self._ids[n]) for n in self._staged[start : start + _IDS_A_STEP]]
-            yield part, Roster(change, self.roster_table, () if is_empty else [id for _, id in part])
+            yield part, IdAllocator(change, self.roster_table, () if is_empty else [id for _, id in part])

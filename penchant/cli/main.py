@@ -1,0 +1,37 @@
+"""The entry point. Each module adds its commands, and imports what is heavy only when one runs."""
+
+import gc
+import sys
+
+import typer
+
+from penchant.cli import evaluate, export, importing, operate, serve, train
+from penchant.errors import PenchantError
+
+app = typer.Typer(
+    name="penchant",
+    help="A self-hosted recommendation service for explicit ratings.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Rich's help page costs more than the rest of the start-up, and its tracebacks show secrets.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (serve, importing, export, train, evaluate, operate):
+    app.add_typer(module.app)
+
+
+def main() -> None:
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        sys.exit("Error: Penchant needs Unix file locks. On Windows, run it in WSL or in Docker.")
+    # Imports and bulk work make many objects and few cycles. The default is 700.
+    gc.set_threshold(100_000)
+    try:
+        app()
+    except PenchantError as error:
+        sys.exit(f"Error: {error}")
+    finally:
+        # Python's last collections would walk all that the libraries have loaded.
+        gc.freeze()

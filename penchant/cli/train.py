@@ -1,0 +1,97 @@
+"""The commands that fit a model and publish it."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from penchant.cli.installation import open_installation
+from penchant.cli.progress import progress_bar
+from penchant.errors import PenchantError
+
+if TYPE_CHECKING:
+    from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+
+app = typer.Typer()
+
+
+class Algorithm(StrEnum):
+    auto = "auto"
+    dwbmf = "dwbmf"
+    elfm_degdo = "elfm-degdo"
+
+
+class Preset(StrEnum):
+    default = "default"
+    paper = "paper"
+    best = "best"
+
+
+AlgorithmOption = Annotated[Algorithm, typer.Option(help="The ensemble. With auto, tuning chooses.")]
+PresetOption = Annotated[
+    Preset,
+    typer.Option(help="paper: as published. best: up to ten times as long, for a little more accuracy."),
+]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and ratings give the same result.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Fix a hyperparameter, such as rank=62. Repeatable."),
+]
+
+
+@app.command()
+def train(
+    algorithm: AlgorithmOption = Algorithm.auto,
+    preset: PresetOption = Preset.default,
+    seed: SeedOption = 0,
+    overrides: SetOption = None,
+) -> None:
+    """Fit a model to the stored ratings, publish it and activate it.
+
+    The first training also searches for settings. The background trainer keeps the choices made here.
+    """
+    from penchant.trainer.hyperparameters import TrainingRequest
+
+    _publish(TrainingRequest(options_of(algorithm, preset, overrides), seed))
+
+
+@app.command()
+def tune(
+    algorithm: AlgorithmOption = Algorithm.auto, seed: SeedOption = 0, overrides: SetOption = None
+) -> None:
+    """Search for settings, for longer than `train` does, and publish a model with them.
+
+    Later trainings reuse the settings until the data has doubled or drifted.
+    """
+    from penchant.trainer.hyperparameters import TrainingRequest
+
+    _publish(TrainingRequest(options_of(algorithm, Preset.default, overrides), seed, search=True))
+
+
+def options_of(algorithm: Algorithm, preset: Preset, overrides: list[str] | None) -> "TrainingOptions":
+    from penchant.trainer.hyperparameters import TrainingOptions
+
+    values = {}
+    for override in overrides or ():
+        name, equals, value = override.partition("=")
+        if not equals:
+            raise PenchantError(f"--set takes NAME=VALUE, such as rank=62, and got {override!r}.")
+        values[name.strip().replace("-", "_")] = value.strip()
+    return TrainingOptions(algorithm.value, preset.value, values)
+
+
+def _publish(request: "TrainingRequest") -> None:
+    from penchant.trainer.background.job import train_once
+
+    with open_installation() as (settings, store), progress_bar() as report:
+        published = train_once(store, settings, request, report)
+    record = published.version.record
+    print(published)
+    shown = dict.fromkeys(
+        ["algorithm", "members", "rank", *record["tuning"]["found"], *record["choice"]["overrides"]]
+    )
+    print("Settings:", ", ".join(f"{name}={record['settings'][name]}" for name in shown))
+    if metrics := record["metrics"]:
+        for label, key, rival in (("RMSE", "rmse", "biases"), ("NDCG@10", "ndcg", "popularity")):
+            if key in metrics["model"]:
+                print(f"Held-out {label}: {metrics['model'][key]:.4f} ({rival}: {metrics[rival][key]:.4f})")

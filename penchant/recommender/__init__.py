@@ -1,0 +1,1 @@
+"""Answers by id, from a model and all that has happened since. Nothing here does I/O."""

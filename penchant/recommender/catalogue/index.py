@@ -1,0 +1,176 @@
+"""Indexes over the catalogue's columns. Each is built, and catches up with edits, when a request needs it."""
+
+from abc import ABC, abstractmethod
+from array import array
+from bisect import bisect_left, bisect_right
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from penchant.arrays import NO_KEYS, Keys, Mask
+from penchant.recommender.catalogue.entries import words_in
+from penchant.recommender.steps import Job, Steps, Turns
+
+Text: TypeAlias = str | None
+# A key, the text that was indexed for it, and the text that it has now.
+Edit: TypeAlias = tuple[int, Text, Text]
+# Each key that is put in or taken out moves those behind it. For more than this many, one pass is quicker.
+_FEW = 8
+_KEYS_A_STEP = 1 << 15
+
+
+class Index(ABC):
+    """An edit only leaves a note here, at most one for each key."""
+
+    ENTRIES_A_STEP = 64
+
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
+        self._column = np.empty(0, object)
+        self._covered = 0
+        self._edited: deque[int] = deque()
+        self._formers: dict[int, Text] = {}
+        self._edits_taken = 0
+
+    def follow(self, column: np.ndarray, keys: Keys, formers: np.ndarray) -> None:
+        """Note that the column, which may have grown, had these values at these keys."""
+        self._column = column
+        if self._covered:
+            is_edited = (keys < self._covered) & (column[keys] != formers)
+            for key, former in zip(keys[is_edited].tolist(), formers[is_edited].tolist(), strict=True):
+                if key not in self._formers:
+                    self._formers[key] = former
+                    self._edited.append(key)
+
+    async def build(self) -> None:
+        """Catch up. Callers who do so at the same time share the work."""
+        if self._edited or self._covered < len(self._column):
+            await self._turns.finish(Job(self.catch_up()))
+
+    def catch_up(self) -> Steps[None]:
+        """Take in what has changed so far. Later edits are left, or a stream of them would never let go."""
+        size, edits = len(self._column), self._edits_taken + len(self._edited)
+        while (count := min(edits - self._edits_taken, self.ENTRIES_A_STEP)) > 0:
+            keys = [self._edited.popleft() for _ in range(count)]
+            self._edits_taken += count
+            self._replace([(key, self._formers.pop(key), self._column.item(key)) for key in keys])
+            yield
+        while (start := self._covered) < size:
+            self._covered = min(start + self.ENTRIES_A_STEP, size)
+            self._append(enumerate(self._column[start : self._covered].tolist(), start))
+            yield
+
+    @abstractmethod
+    def _append(self, entries: Iterable[tuple[int, Text]]) -> None:
+        """Take in keys that lie above all those before."""
+
+    @abstractmethod
+    def _replace(self, edits: Iterable[Edit]) -> None: ...
+
+
+class TokenIndex(Index):
+    """For each token, the keys whose text has it, in rising order. Answers are as of the last `build`."""
+
+    def __init__(self, turns: Turns, tokens_in: Callable[[Text], Iterable[str]]) -> None:
+        super().__init__(turns)
+        self._tokens_in = tokens_in
+        self._postings: dict[str, array[int]] = {}
+
+    def count(self, token: str) -> int:
+        return len(self._postings.get(token, ()))
+
+    def holders(self, token: str) -> Keys:
+        found = self._postings.get(token)
+        return NO_KEYS if found is None else np.frombuffer(found, np.int32).copy()
+
+    def mark(self, mask: Mask, tokens: Iterable[str], value: bool = True) -> Steps[None]:
+        """Set the mask wherever a key has one of the tokens."""
+        for token in tokens:
+            holders = self.holders(token)
+            for start in range(0, len(holders), _KEYS_A_STEP):
+                part = holders[start : start + _KEYS_A_STEP]
+                mask[part if part[-1] < len(mask) else part[part < len(mask)]] = value
+                yield
+
+    def narrow(self, mask: Mask, tokens: Iterable[str]) -> Steps[None]:
+        """Clear the mask wherever a key has none of the tokens."""
+        has_one = np.zeros(len(mask), np.bool_)
+        yield from self.mark(has_one, tokens)
+        mask &= has_one
+        yield
+
+    def _append(self, entries: Iterable[tuple[int, Text]]) -> None:
+        for key, text in entries:
+            for token in set(self._tokens_in(text)):
+                (self._postings.get(token) or self._add(token)).append(key)
+
+    def _replace(self, edits: Iterable[Edit]) -> None:
+        flipped: defaultdict[str, list[int]] = defaultdict(list)
+        for key, former, text in edits:
+            for token in set(self._tokens_in(former)).symmetric_difference(self._tokens_in(text)):
+                flipped[token].append(key)
+        for token, keys in flipped.items():
+            _flip(posting := self._postings.get(token) or self._add(token), keys)
+            if not posting:
+                self._drop(token)
+
+    def _add(self, token: str) -> "array[int]":
+        return self._postings.setdefault(token, array("i"))
+
+    def _drop(self, token: str) -> None:
+        del self._postings[token]
+
+
+def _flip(posting: "array[int]", keys: Sequence[int]) -> None:
+    """Remove the keys that are there, and insert the others."""
+    if len(keys) > _FEW:
+        span = slice(bisect_left(posting, min(keys)), bisect_right(posting, max(keys)))
+        flipped = np.setxor1d(posting[span], np.array(keys, np.int32), assume_unique=True)
+        posting[span] = array("i", flipped.tobytes())
+        return
+    for key in keys:
+        place = bisect_left(posting, key)
+        if place < len(posting) and posting[place] == key:
+            del posting[place]
+        else:
+            posting.insert(place, key)
+
+
+class WordIndex(TokenIndex):
+    """The words of titles."""
+
+    def __init__(self, turns: Turns) -> None:
+        super().__init__(turns, words_in)
+        self._by_start: defaultdict[str, set[str]] = defaultdict(set)
+
+    async def search(self, text: str) -> Keys:
+        """Return the items whose titles have every word of the text. Its last word may be unfinished."""
+        if not (words := words_in(text)):
+            return NO_KEYS
+        await self.build()
+        return await self._turns.finish(Job(self._search(*reversed(words))))
+
+    def _search(self, unfinished: str, *words: str) -> Steps[Keys]:
+        found = np.zeros(self._covered, np.bool_)
+        # One letter completes only to itself.
+        alike = list(self._by_start.get(unfinished[:2], ()))
+        for start in range(0, len(alike), 1_000):
+            yield from self.mark(
+                found, (one for one in alike[start : start + 1_000] if one.startswith(unfinished))
+            )
+            yield
+        for word in set(words):
+            yield from self.narrow(found, [word])
+        return np.flatnonzero(found).astype(np.int32)
+
+    def _add(self, token: str) -> "array[int]":
+        self._by_start[token[:2]].add(token)
+        return super()._add(token)
+
+    def _drop(self, token: str) -> None:
+        super()._drop(token)
+        self._by_start[token[:2]].remove(token)
+        if not self._by_start[token[:2]]:
+            del self._by_start[token[:2]]

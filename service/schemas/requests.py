@@ -1,0 +1,125 @@
+"""What the reading routes take."""
+
+from functools import cached_property
+from typing import Annotated, Any, Self, TypeAlias
+
+from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+
+from penchant.model.query import RankBy
+from penchant.recommender.catalogue.filters import CONDITION, Condition, Filter
+from penchant.service import limits
+from penchant.service.schemas.fields import Closed, Id, Stars
+
+
+def _condition(value: object) -> Condition:
+    if not isinstance(value, str) or len(value) > limits.CONDITION_CHARACTERS:
+        raise ValueError(f"should be text of at most {limits.CONDITION_CHARACTERS} characters")
+    return Condition.parse(value)
+
+
+Where: TypeAlias = Annotated[
+    Condition,
+    PlainValidator(_condition),
+    WithJsonSchema(
+        {"type": "string", "pattern": f"^{CONDITION.pattern}$", "maxLength": limits.CONDITION_CHARACTERS}
+    ),
+]
+
+
+def _terms(description: str, limit: int = limits.FILTER_TERMS) -> Any:
+    return Field((), max_length=limit, fail_fast=True, description=description)
+
+
+class ListOptions(Closed):
+    k: int = Field(10, ge=1, le=limits.LIST_LENGTH, description="How many items.")
+    offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many to skip.")
+    category: tuple[Id, ...] = _terms("Items in any of these categories.")
+    require_category: tuple[Id, ...] = _terms("Items in all of these categories.")
+    exclude_category: tuple[Id, ...] = _terms("Items in none of these categories.")
+    exclude: tuple[Id, ...] = _terms("Items to leave out.", limits.EXCLUDED_ITEMS)
+    where: tuple[Where, ...] = _terms(
+        "Conditions on attributes, such as `market=de` or `price<=20`. "
+        "All have to hold, but of several `=` on one attribute, one is enough."
+    )
+    one_per_group: bool = Field(False, description="Only the best item of each group.")
+    diversity: float = Field(0, ge=0, le=1, description="How far to favour items unlike those above them.")
+
+    @cached_property
+    def filter(self) -> Filter:
+        return Filter(self.category, self.require_category, self.exclude_category, self.where)
+
+
+class PopularOptions(ListOptions):
+    days: int | None = Field(
+        None, ge=1, le=limits.RECENT_DAYS, description="Count only the ratings and seen events of these days."
+    )
+
+
+class PersonalOptions(ListOptions):
+    rank_by: RankBy = Field(
+        "relevance",
+        description="`relevance` is the chance of meeting an item times the chance of liking it. "
+        "`rating` is the predicted rating.",
+    )
+    include_rated: bool = Field(False, description="Keep items that were rated or seen, but not dismissed.")
+    explain: bool = Field(False, description=f"Give reasons, for up to {limits.EXPLAINED_ITEMS} items.")
+
+    @model_validator(mode="after")
+    def _limit_explanations(self) -> Self:
+        if self.explain and self._length() > limits.EXPLAINED_ITEMS:
+            raise ValueError(f"with explain, k should be at most {limits.EXPLAINED_ITEMS}")
+        return self
+
+    def _length(self) -> int:
+        return self.k
+
+
+class VisitorRating(Closed):
+    item: Id
+    rating: Stars
+
+
+class Visitor(PersonalOptions):
+    """Somebody of whom nothing is stored."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"ratings": [{"item": "dune", "rating": 5}]}]})
+
+    ratings: list[VisitorRating] = Field([], max_length=limits.VISITOR_ITEMS, fail_fast=True)
+    items: tuple[Id, ...] = _terms("Items met without a rating, such as a cart's.", limits.VISITOR_ITEMS)
+
+
+class Candidates(PersonalOptions):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "items": ["dune", "heat"]}]})
+
+    user: Id
+    items: list[Id] = Field(max_length=limits.LIST_LENGTH, fail_fast=True)
+    k: int = Field(limits.LIST_LENGTH, ge=1, le=limits.LIST_LENGTH, description="How many items at most.")
+
+    def _length(self) -> int:
+        return min(self.k, len(self.items))
+
+
+class Pair(Closed):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "item": "dune"}]})
+
+    user: Id
+    item: Id
+
+
+class Pairs(Closed):
+    pairs: list[Pair] = Field(max_length=limits.BATCH, fail_fast=True)
+
+
+class ExplainOptions(Closed):
+    limit: int = Field(10, ge=1, le=limits.PAGE, description="How many of the user's items to show.")
+
+
+class PageOptions(Closed):
+    limit: int = Field(100, ge=1, le=limits.PAGE)
+    cursor: str | None = Field(None, max_length=100, description="The page before's `next_cursor`.")
+
+
+class SearchOptions(Closed):
+    q: str = Field("", max_length=limits.SEARCH_CHARACTERS, description="Words of a title, or an id.")
+    limit: int = Field(20, ge=1, le=limits.PAGE)
+    offset: int = Field(0, ge=0, le=limits.OFFSET)

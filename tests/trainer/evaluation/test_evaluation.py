@@ -1,0 +1,74 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from penchant.errors import PenchantError
+from penchant.synthetic import generate
+from penchant.trainer.evaluation.metrics import ListTask, interval_coverage, own_items_ndcg
+from penchant.trainer.evaluation.splits import parts_for_testing
+from tests.support.models import dataset, split, trained
+
+DATA = generate(100, 60, 1500).data
+
+
+def test_list_metrics_by_hand():
+    train = dataset([(0, 0, 5), (1, 0, 1), (1, 1, 3), (1, 2, 3), (1, 3, 3)], user_count=3)
+    task = ListTask.of(train, dataset([(0, 1, 4), (0, 2, 5), (0, 3, 3), (2, 1, 5)]), 100)
+    metrics = task.metrics(task.lists(lambda user: [3, 2]))
+    assert task.users.tolist() == [0]
+    assert metrics == pytest.approx(
+        {"ndcg": (1 / np.log2(3)) / (1 + 1 / np.log2(3)), "recall": 0.5, "coverage": 0.5}
+    )
+
+
+def test_the_papers_ndcg_by_hand():
+    held_out = dataset([(0, 0, 5), (0, 1, 2), (2, 0, 1)])
+    first = (3 + 31 / np.log2(3)) / (31 + 3 / np.log2(3))
+    assert own_items_ndcg(np.array([1.0, 2.0, 3.0]), held_out) == pytest.approx((first + 1) / 2)
+
+
+def test_folds_hold_each_rating_once():
+    assert (np.sum(parts_for_testing(DATA, "k-fold", 0.2, 4, 0), axis=0) == 1).all()
+
+
+def test_a_split_by_time_tests_only_the_future():
+    dated = replace(DATA, rated_at=np.random.default_rng(0).integers(50, size=len(DATA)))
+    [test] = parts_for_testing(dated, "time", 0.2, 5, 0)
+    assert dated.rated_at[test].min() > dated.rated_at[~test].max()
+    assert test.mean() == pytest.approx(0.2, abs=0.03)
+    with pytest.raises(PenchantError, match="times are missing"):
+        parts_for_testing(replace(DATA, rated_at=np.zeros(len(DATA), np.int64)), "time", 0.2, 5, 0)
+
+
+def test_recorded_metrics_come_from_ratings_that_the_model_had_not_seen():
+    """Pure noise can be memorised but not predicted, so any leak shows as skill."""
+    data = generate(300, 200, 12_000).data
+    noise = replace(data, values=np.random.default_rng(0).permutation(data.values))
+    for kind in ({}, {"preset": "paper", "penalty": 0.01}):
+        metrics = trained(noise, **kind).record["metrics"]
+        assert metrics["model"]["rmse"] > 0.995 * metrics["mean"]["rmse"]
+
+
+def test_the_interval_covers_four_in_five():
+    train, test = split(generate(1500, 600, 60_000).data)
+    assert 0.77 <= interval_coverage(trained(train).model, test) <= 0.83
+
+
+def test_the_commands_evaluate_train_and_tune(installation, tmp_path):
+    rows = zip(DATA.users, DATA.items, DATA.values, strict=True)
+    (tmp_path / "ratings.csv").write_text(
+        "user,item,rating\n" + "".join(f"u{u},i{i},{r}\n" for u, i, r in rows)
+    )
+    installation.run("import", tmp_path / "ratings.csv")
+
+    report = json.loads(installation.run("evaluate", "--split", "k-fold", "--folds", "2", "--json").stdout)
+    assert len(report["rounds"]) == 2
+    assert report["mean"]["model"]["rmse"] < report["mean"]["mean"]["rmse"]
+    table = installation.run("evaluate").stdout
+    assert all(word in table for word in ("RMSE", "NDCG@10", "biases", "popularity"))
+
+    assert "rank=5" in installation.run("train", "--algorithm", "elfm-degdo", "--set", "rank=5").stdout
+    assert "Version 2" in installation.run("tune").stdout
+    assert "NAME=VALUE" in installation.run("train", "--set", "rank", check=False).stderr

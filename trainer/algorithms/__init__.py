@@ -1,0 +1,1 @@
+"""The two ensembles and the list model, with their kernels."""

@@ -1,0 +1,1 @@
+"""The process that decides when to train, and publishes the result."""

@@ -1,0 +1,1 @@
+"""Splits, metrics and baselines, and the gate that judges a new version by them."""

@@ -1,0 +1,155 @@
+"""Whether the background trainer should activate a new version.
+
+The judges are the established users: those with a few ratings in the active version. Each counts once,
+however many ratings they have.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from penchant.arrays import Floats, Keys, Mask
+from penchant.dataset import Dataset
+from penchant.model.fold_in import fold_in
+from penchant.model.model import Model
+from penchant.trainer.evaluation.metrics import FEWEST_TO_COMPARE, TOP, ListTask, clearly_above, errors_of
+from penchant.trainer.evaluation.validation import Evaluation
+
+_ESTABLISHED = 3
+# "Clearly worse" is by this share, and by this many standard errors.
+_SQUARED_ERROR_SHARE, _NDCG_SHARE, _DEVIATIONS = 0.06, 0.2, 3
+# On the ratings that both held out, a sound version is as good as the one before, so the margin is less.
+_SAME_RATINGS_SHARE = 0.03
+# A version may well be worse once this share of what the active one learned has been deleted or changed.
+_MOST_LOST = 0.05
+
+
+class Answers(NamedTuple):
+    """What a version predicted and listed before it saw its held-out ratings. Its snapshot keeps them."""
+
+    users: Keys
+    items: Keys
+    ratings: Floats
+    listed_users: Keys
+    lists: Keys
+
+    @classmethod
+    def of(cls, evaluation: Evaluation) -> Self:
+        held_out, lists = evaluation.held_out, evaluation.lists.astype(np.int32)
+        predicted = evaluation.predicted.astype(np.float32)
+        return cls(held_out.users, held_out.items, predicted, evaluation.listed_users, lists)
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    """How the ratings differ from those of the active version. Writing one again as it was is no news."""
+
+    added: Mask
+    changed: Mask
+
+    @classmethod
+    def of(cls, data: Dataset, active: Model) -> Self:
+        added, changed = np.zeros(len(data), np.bool_), np.zeros(len(data), np.bool_)
+        if data.fresh is not None:
+            fresh, rated = np.flatnonzero(data.fresh), active.shelves.rated
+            users = np.repeat(np.arange(len(rated.offsets) - 1, dtype=np.int32), np.diff(rated.offsets))
+            known = replace(data, users=users, items=rated.items, values=active.shelves.values)
+            at = known.find(data.users[fresh], data.items[fresh])
+            added[fresh] = at < 0
+            changed[fresh] = (at >= 0) & (known.values[at] != data.values[fresh])
+        return cls(added, changed)
+
+    def have_replaced(self, learned: int) -> bool:
+        """Whether much is gone of the `learned` ratings that the active version was fitted to."""
+        return int(np.count_nonzero(~(self.added | self.changed))) < (1 - _MOST_LOST) * learned
+
+
+def is_established(active: Model, users: Keys) -> Mask:
+    # The last row stands for every unknown user.
+    return active.users.totals.take(users, mode="clip") >= _ESTABLISHED
+
+
+def objection(
+    checked: Model, evaluation: Evaluation, active: Model, answers: Answers | None, fresh: Dataset
+) -> str | None:
+    """Say why `checked`, which is the new version before it saw the held-out ratings, should not serve.
+
+    `fresh` holds held-out ratings that established users added after the active version was trained.
+    """
+    new, old = (
+        _by_user(fresh.users, np.square(errors_of(model, fresh)))
+        for model in (checked, _caught_up(active, checked))
+    )
+    if _worse(new, old):
+        return _compare(f"its RMSE on {len(new):,} users' new ratings", new, "the active version's", old)
+    if _worse(old, new):
+        return None
+    return (answers and _below_active(checked, evaluation, active, answers)) or _below_baselines(
+        evaluation, active
+    )
+
+
+def _below_active(checked: Model, evaluation: Evaluation, active: Model, answers: Answers) -> str | None:
+    """Compare on the ratings that both versions held out, which needs no new rating from any judge."""
+    at = evaluation.held_out.find(answers.users, answers.items)
+    is_shared = (at >= 0) & is_established(active, answers.users)
+    shared = evaluation.held_out.take(at[is_shared])
+    new = _by_user(shared.users, evaluation.squared_errors["model"][at[is_shared]])
+    old = _by_user(shared.users, np.square(answers.ratings[is_shared] - shared.values))
+    if _worse(new, old, _SAME_RATINGS_SHARE):
+        return _compare(f"its held-out RMSE for {len(new):,} users", new, "the active version's", old)
+
+    liked = shared.take(shared.values > active.links.liked_from)
+    users = np.intersect1d(np.intersect1d(answers.listed_users, evaluation.listed_users), liked.users)
+    known = active.ensemble.items.totals.take(np.arange(shared.item_count), mode="clip") > 0
+    lists = evaluation.lists[np.searchsorted(evaluation.listed_users, users)]
+    # A newer item cannot be among these likes, and it is no fault to list it.
+    has_newer = ~known[lists].all(axis=1)
+    lists[has_newer] = checked.recommend_many(users[has_newer], TOP, known).items
+    task = ListTask.for_users(users, liked, known)
+    before = task.gains(answers.lists[np.searchsorted(answers.listed_users, users)])
+    return _lists_below(task.gains(lists), "the active version's", before)
+
+
+def _below_baselines(evaluation: Evaluation, active: Model) -> str | None:
+    users = evaluation.held_out.users
+    judged = _judges(active, users)
+    squares = {name: _by_user(users[judged], one[judged]) for name, one in evaluation.squared_errors.items()}
+    for name, words in (("biases", "that of user and item averages"), ("mean", "that of the mean rating")):
+        if _worse(squares["model"], squares[name]):
+            return _compare("its held-out RMSE", squares["model"], words, squares[name])
+    gains, judged = evaluation.gains, _judges(active, evaluation.listed_users)
+    return _lists_below(gains["model"][judged], "a bestseller list's", gains["popularity"][judged])
+
+
+def _judges(active: Model, users: Keys) -> Mask:
+    """Choose the established users or, while there are too few of them to tell, everybody."""
+    chosen = is_established(active, users)
+    return chosen if len(np.unique(users[chosen])) >= FEWEST_TO_COMPARE else np.ones_like(chosen)
+
+
+def _by_user(users: Keys, squares: np.ndarray) -> np.ndarray:
+    rows = np.unique(users, return_inverse=True)[1]
+    return np.bincount(rows, squares) / np.bincount(rows)
+
+
+def _caught_up(active: Model, checked: Model) -> Model:
+    """Fold into the active version the ratings that the new one learned from, as the service does."""
+    shelves = checked.shelves
+    users = fold_in(active.ensemble, active.prior, shelves.rated.offsets, shelves.rated.items, shelves.values)
+    return replace(active, users=users, scale=checked.scale)
+
+
+def _worse(squares: np.ndarray, others: np.ndarray, share: float = _SQUARED_ERROR_SHARE) -> bool:
+    return clearly_above(squares, others, share, _DEVIATIONS)
+
+
+def _compare(what: str, squares: np.ndarray, other: str, others: np.ndarray) -> str:
+    return f"{what} is {np.sqrt(squares.mean()):.4f}, clearly above {other}, {np.sqrt(others.mean()):.4f}"
+
+
+def _lists_below(gains: np.ndarray, other: str, others: np.ndarray) -> str | None:
+    if not clearly_above(others, gains, _NDCG_SHARE, _DEVIATIONS):
+        return None
+    return f"its lists' NDCG@10 is {gains.mean():.4f}, clearly below {other} {others.mean():.4f}"

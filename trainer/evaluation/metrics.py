@@ -1,0 +1,107 @@
+"""How good predictions and lists are on held-out ratings, through the code that serves."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from penchant.arrays import Keys
+from penchant.dataset import Dataset
+from penchant.model.histories import offsets_of
+from penchant.model.model import Model
+from penchant.trainer.evaluation.splits import lasting_part
+
+TOP = 10
+FEWEST_TO_COMPARE = 20
+_DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
+
+
+def errors_of(model: Model, held_out: Dataset) -> np.ndarray:
+    return model.predict_many(held_out.users, held_out.items)[:, 0] - held_out.values  # type: ignore[no-any-return]
+
+
+def rating_metrics(errors: np.ndarray) -> dict[str, float]:
+    return {"rmse": float(np.sqrt(np.mean(np.square(errors)))), "mae": float(np.mean(np.abs(errors)))}
+
+
+def interval_coverage(model: Model, held_out: Dataset) -> float:
+    _, low, high = model.predict_many(held_out.users, held_out.items).T
+    return float(np.mean((low <= held_out.values) & (held_out.values <= high)))
+
+
+def own_items_ndcg(predicted: np.ndarray, held_out: Dataset) -> float:
+    """Return the DWBMF paper's NDCG@10: each user's own held-out items in predicted order, with gain 2^r - 1.
+
+    Ratings are mapped to 1..5 first, which is the paper's scale.
+    """
+    gains = 2 ** (1 + 4 * (held_out.values.astype(np.float64) - held_out.scale.low) / held_out.scale.span) - 1
+    ranks = np.arange(len(held_out)) - offsets_of(held_out.users, held_out.user_count)[held_out.users]
+    discounts = np.where(ranks < TOP, 1 / np.log2(ranks + 2), 0)
+    found, ideal = (
+        np.bincount(held_out.users, gains[np.lexsort((-key, held_out.users))] * discounts)
+        for key in (predicted, gains)
+    )
+    return float(np.mean(found[ideal > 0] / ideal[ideal > 0]))
+
+
+@dataclass(frozen=True, slots=True)
+class ListTask:
+    """Find, among all items, those that a user went on to like."""
+
+    users: Keys
+    liked: np.ndarray  # sorted pairs, as the user's index in `users` * item_count + item
+    rated: np.ndarray  # by item: whether it has a rating to learn from
+
+    @classmethod
+    def of(cls, train: Dataset, held_out: Dataset, most_users: int) -> Self:
+        known = np.bincount(train.users, minlength=train.user_count) > 0
+        liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
+        users = np.unique(liked.users)
+        rated = np.bincount(train.items, minlength=train.item_count) > 0
+        return cls.for_users(users[lasting_part(users, -1, most_users)], liked, rated)
+
+    @classmethod
+    def for_users(cls, users: Keys, liked: Dataset, rated: np.ndarray) -> Self:
+        liked = liked.take(np.isin(liked.users, users))
+        return cls(users, np.searchsorted(users, liked.users) * len(rated) + liked.items, rated)
+
+    def lists(self, recommend: Callable[[int], Keys]) -> np.ndarray:
+        """Return each user's list as a row, padded with -1."""
+        lists = np.full((len(self.users), TOP), -1)
+        for row, user in zip(lists, self.users.tolist(), strict=True):
+            items = recommend(user)
+            row[: len(items)] = items
+        return lists
+
+    def lists_of(self, model: Model) -> np.ndarray:
+        return model.recommend_many(self.users, TOP, self.rated).items
+
+    def gains(self, lists: np.ndarray) -> np.ndarray:
+        """Return each user's NDCG@10."""
+        return self._hits(lists) @ _DISCOUNTS / np.cumsum(_DISCOUNTS)[np.minimum(self._wanted, TOP) - 1]  # type: ignore[no-any-return]
+
+    def metrics(self, lists: np.ndarray) -> dict[str, float]:
+        if not len(self.users):
+            return {}
+        return {
+            "ndcg": float(self.gains(lists).mean()),
+            "recall": float(np.mean(self._hits(lists).sum(axis=1) / self._wanted)),
+            "coverage": len(np.unique(lists[lists >= 0])) / int(self.rated.sum()),
+        }
+
+    @property
+    def _wanted(self) -> np.ndarray:
+        return np.bincount(self.liked // len(self.rated), minlength=len(self.users))
+
+    def _hits(self, lists: np.ndarray) -> np.ndarray:
+        pairs = np.arange(len(lists))[:, None] * len(self.rated) + lists
+        return np.isin(pairs, self.liked) & (lists >= 0)
+
+
+def clearly_above(first: np.ndarray, second: np.ndarray, share: float, deviations: float) -> bool:
+    """Whether the mean of `first` exceeds that of the paired `second` by a share of it, and beyond chance."""
+    if len(first) < FEWEST_TO_COMPARE:
+        return False
+    gap = first - second
+    return bool(gap.mean() > max(share * abs(second.mean()), deviations * gap.std() / np.sqrt(len(gap))))

@@ -1,0 +1,145 @@
+"""Every hyperparameter, the presets, and what a caller may ask of a training."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from penchant.dataset import Dataset
+from penchant.errors import PenchantError
+
+Algorithm: TypeAlias = Literal["dwbmf", "elfm-degdo"]
+Preset: TypeAlias = Literal["default", "paper", "best"]
+
+
+class Hyperparameters(BaseModel):
+    """The settings of one fit. docs/training.md says what each one does."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    algorithm: Algorithm = "dwbmf"
+    members: int = Field(default=2, ge=1, le=64)
+    rank: int = Field(default=30, ge=0, le=254)
+    draw: float = Field(default=32, ge=0, le=1000)
+    # Gradient descent: all of a paper's member, and the start of a Bayesian one.
+    epochs: int = Field(default=10, ge=1, le=10_000)
+    step: float = Field(default=0.02, gt=0)
+    penalty: float = Field(default=0.03, ge=0)
+    # Bayesian members
+    bayesian: bool = True
+    sweeps: int = Field(default=30, ge=2, le=100_000)
+    hints: bool = True
+    patience: float = Field(default=20, ge=1, le=1e6)
+    # Differential evolution
+    population: int = Field(default=8, ge=4, le=1000)
+    generations: int = Field(default=3, ge=0, le=1000)
+    descent: float = Field(default=0.8, ge=0, le=1)
+    scatter: float = Field(default=0.1, gt=0)
+    row_penalty: float = Field(default=10, gt=0)
+    # Lists
+    head: int = Field(default=2500, ge=1, le=30_000)
+    links: int = Field(default=200, ge=1, le=5000)
+    link_penalty: float = Field(default=300, ge=0.1)
+    disliked: float = Field(default=0.75, ge=0, le=1)
+    tail: float = Field(default=1, ge=0)
+    popularity: float = Field(default=0.03, ge=1e-4, le=100)
+    pickiness: float = Field(default=0.7, ge=0, le=10)
+
+    def but(self, **changes: object) -> "Hyperparameters":
+        try:
+            return Hyperparameters.model_validate(self.model_dump() | changes)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["type"] == "extra_forbidden":
+                known = ", ".join(Hyperparameters.model_fields)
+                raise PenchantError(
+                    f"{problem['loc'][0]} is not a hyperparameter. They are: {known}."
+                ) from None
+            raise PenchantError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingOptions:
+    """What a user chose. Everything that it leaves open follows the data."""
+
+    algorithm: Algorithm | Literal["auto"] = "auto"
+    preset: Preset = "default"
+    overrides: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class TrainingRequest:
+    choice: TrainingOptions | None = None  # None keeps the active version's
+    seed: int = 0
+    search: bool = False  # search for settings, and for longer, even if the last ones still hold
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    ratings: int
+    rows: int  # users and items that have ratings
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Size":
+        return cls(
+            len(data), sum(int(np.count_nonzero(np.bincount(keys))) for keys in (data.users, data.items))
+        )
+
+    def affordable_sweeps(self, rank: int, hints: bool) -> float:
+        """Return how many sweeps take about two seconds of one core.
+
+        It is estimated and never timed, so that a seed gives one model on any machine.
+        """
+        of_rows = 500 * self.rows
+        if hints:
+            # Rows with few ratings are cheaper. Only hints, which settle slowly, gain by more sweeps.
+            of_rows = min(of_rows, 100 * self.rows + 40 * self.ratings)
+        return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + of_rows))
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether even the least number of sweeps is several times what is affordable."""
+        return self.affordable_sweeps(30, hints=False) < 20
+
+
+_PAPERS: dict[Algorithm, dict[str, object]] = {
+    "dwbmf": {"members": 4, "rank": 45, "draw": 1, "epochs": 80, "step": 0.01, "penalty": 0.1},
+    "elfm-degdo": {"rank": 20, "epochs": 80, "step": 0.005, "penalty": 0.07, "sweeps": 40}
+    | {"population": 24, "generations": 10, "descent": 0, "scatter": 0.6},
+}
+
+
+def hyperparameters_for(choice: TrainingOptions, size: Size, tuned: dict[str, object]) -> Hyperparameters:
+    """Combine the preset, what tuning found, and the user's overrides, in rising precedence."""
+    best = choice.preset == "best"
+    recipe = Hyperparameters(
+        link_penalty=max(0.6 * math.sqrt(size.ratings), 5),
+        head=round(min(max(25 * size.ratings ** (1 / 3), 2000), 8000) * (1.6 if best else 1)),
+        links=500 if best else 200,
+    ).but(**tuned)
+    if choice.algorithm != "auto":
+        recipe = recipe.but(algorithm=choice.algorithm)
+    recipe = recipe.but(**choice.overrides)
+    if choice.preset == "paper":
+        recipe = recipe.but(bayesian=False, **_PAPERS[recipe.algorithm])
+    else:
+        recipe = recipe.but(**_effort(size, recipe, best))
+    recipe = recipe.but(**choice.overrides)
+    if recipe.algorithm == "elfm-degdo" and recipe.members % 2:
+        raise PenchantError("ELFM-DEGDO's members come in pairs: set members to an even number.")
+    if recipe.rank == 0 and not recipe.bayesian:
+        raise PenchantError("A paper's member has no biases, so its rank must be at least 1.")
+    return recipe
+
+
+def _effort(size: Size, recipe: Hyperparameters, best: bool) -> dict[str, int]:
+    """Spend a fixed amount of work on small data, and a fixed number of sweeps on large data."""
+    affordable = size.affordable_sweeps(recipe.rank, recipe.hints)
+    if best and size.is_costly:
+        return {"members": 4, "sweeps": 48}
+    if best:
+        return {"members": 8, "sweeps": round(min(max(affordable * 2, 60), 150))}
+    members = 4 if affordable > 240 else 2
+    return {"members": members, "sweeps": round(min(max(affordable / members, 24), 100))}
