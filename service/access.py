@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from starlette.types import Receive, Scope, Send
 
+from penchant.service.http.problems import Problem
+from penchant.service.http.routing import Api
 from penchant.service.keyring import Keyring
-from penchant.service.problems import Problem
-from penchant.service.routing import Api
 from penchant.store.keys import Right
 
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}

@@ -8,10 +8,10 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from penchant.model.warm_up import warm_up
+from penchant.service.http.routing import Api
 from penchant.service.live.commits import Commits
 from penchant.service.live.view import LiveView
 from penchant.service.routes import health, items, lists, predictions, ratings, users
-from penchant.service.routing import Api
 from penchant.settings import Settings
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store.opening import open_store

@@ -14,14 +14,14 @@ from starlette.types import ASGIApp
 from penchant.service.access import KeyGuard, LocalGuard
 from penchant.service.app import create_app
 from penchant.service.dashboard import pages
+from penchant.service.http.routing import Api
 from penchant.service.keyring import Keyring
-from penchant.service.monitoring.census import StatisticsCache
+from penchant.service.monitoring.counters import Counters
 from penchant.service.monitoring.live_error import LiveError
 from penchant.service.monitoring.requests import RequestMonitor
-from penchant.service.monitoring.tally import Counters
-from penchant.service.reclaiming import Reclaimer
+from penchant.service.monitoring.statistics import StatisticsCache
 from penchant.service.routes import admin, monitoring
-from penchant.service.routing import Api
+from penchant.service.server.memory import Reclaimer
 from penchant.settings import Settings
 
 _CHORE_SECONDS = 1.0

@@ -31,9 +31,9 @@ def serve(
     ] = False,
 ) -> None:
     """Run the API and the dashboard, with a background trainer. The database is migrated first."""
-    from penchant.service import server
     from penchant.service.access import is_loopback
     from penchant.service.keyring import saved_key
+    from penchant.service.server.workers import listen, run_server
     from penchant.service.site import ServerConfig
     from penchant.settings import Settings
     from penchant.snapshots.storage import SnapshotStore
@@ -44,7 +44,7 @@ def serve(
         raise PenchantError(f"{option} asks for no key, so it cannot listen on {host}. Leave out --host.")
     # The demo reads no setting, so nothing can lead it to the user's database or snapshots.
     settings = Settings.model_construct(data_dir=Path(DEMO_FOLDER).absolute()) if demo else Settings()
-    listener = server.listen(host, port)
+    listener = listen(host, port)
     port = listener.getsockname()[1]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     open_store(settings, upgrade=True).close()
@@ -65,7 +65,7 @@ def serve(
 
     # Several servers may share a data folder, but no two share this name.
     tally_folder = settings.data_dir / "metrics" / f"{socket.gethostname()}-{host}-{port}"
-    server.run(
+    run_server(
         ServerConfig(settings, key, tally_folder, demo),
         listener,
         workers,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
+from penchant.service.http.problems import Problem
 from penchant.service.live.reading import Reading
-from penchant.service.problems import Problem
 from penchant.service.schemas.requests import PageOptions
 from penchant.store.ratings import Entry
 

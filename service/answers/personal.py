@@ -13,9 +13,9 @@ from penchant.model.query import Query, Ranked
 from penchant.recommender.loaded_model import LoadedModel
 from penchant.service.answers.explanations import add_reasons
 from penchant.service.answers.listing import answer, described, keys_of, query_for, steps_of
+from penchant.service.http.problems import Problem
 from penchant.service.live.lanes import compute, search
 from penchant.service.live.reading import Reading
-from penchant.service.problems import Problem
 from penchant.service.schemas.requests import Candidates, PersonalOptions, Visitor
 from penchant.service.schemas.responses import ItemList, ListedItem
 

@@ -4,7 +4,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from penchant.service.routing import Api, Router, needs
+from penchant.service.http.routing import Api, Router, needs
 
 _FOLDER = Path(__file__).parent
 _HEADERS = {

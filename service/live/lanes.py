@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from penchant.model.query import OverBudget, Query
-from penchant.service.problems import Problem
+from penchant.service.http.problems import Problem
 
 Result = TypeVar("Result")
 QUEUED_JOBS = 500

@@ -8,11 +8,11 @@ from time import monotonic
 from typing import Any, TypeVar
 
 from penchant.errors import Unavailable
+from penchant.service.http.problems import Problem
 from penchant.service.live.freshness import Poller
 from penchant.service.live.lanes import Lanes
 from penchant.service.live.loading import Loader
 from penchant.service.live.replica import Replica, still_continues
-from penchant.service.problems import Problem
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import feed
 from penchant.store.database import Store

@@ -9,7 +9,7 @@ from starlette.datastructures import State
 
 from penchant import ids
 from penchant.service.live.view import LiveView
-from penchant.service.monitoring.tally import Counters
+from penchant.service.monitoring.counters import Counters
 from penchant.store.events import Rating
 
 _SAMPLES_A_SECOND = 50

@@ -9,8 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from penchant import ids
+from penchant.service.monitoring.counters import Sums
 from penchant.service.monitoring.requests import LATENCY_BOUNDS
-from penchant.service.monitoring.tally import Sums
 from penchant.store.status import Status
 
 

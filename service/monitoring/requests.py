@@ -11,7 +11,7 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from penchant.service.monitoring.tally import Counters
+from penchant.service.monitoring.counters import Counters
 
 LATENCY_BOUNDS = (
     0.0001,

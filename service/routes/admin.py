@@ -2,10 +2,10 @@ from typing import Annotated
 
 from fastapi import Path, Request
 
-from penchant.service.answers import operations
 from penchant.service.dependencies import Fresh
-from penchant.service.problems import Problem
-from penchant.service.routing import Router, needs
+from penchant.service.http.problems import Problem
+from penchant.service.http.routing import Router, needs
+from penchant.service.routes import operations
 from penchant.service.schemas.admin import ModelVersions, ServiceStatus
 from penchant.snapshots import history
 from penchant.snapshots.storage import SnapshotStore

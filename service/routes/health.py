@@ -1,7 +1,7 @@
 from fastapi import Request
 
-from penchant.service.problems import Problem
-from penchant.service.routing import Router, needs
+from penchant.service.http.problems import Problem
+from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.responses import Health
 
 router = Router(tags=["health"])

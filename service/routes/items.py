@@ -8,9 +8,9 @@ from penchant.items import Item as StoredItem
 from penchant.service.answers import items
 from penchant.service.answers.pages import moment, read_page
 from penchant.service.dependencies import Fresh, Writer
+from penchant.service.http.problems import Problem
+from penchant.service.http.routing import Router, needs
 from penchant.service.live.commits import Commits
-from penchant.service.problems import Problem
-from penchant.service.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import PageOptions, SearchOptions
 from penchant.service.schemas.responses import (

@@ -4,7 +4,7 @@ from fastapi import Query
 
 from penchant.service.answers import personal, public
 from penchant.service.dependencies import Fresh, Scoring
-from penchant.service.routing import Router, needs
+from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import (
     Candidates,

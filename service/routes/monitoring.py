@@ -5,10 +5,10 @@ from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from penchant.errors import Unavailable
-from penchant.service.answers import operations
 from penchant.service.dependencies import Fresh
+from penchant.service.http.routing import Router, needs
 from penchant.service.monitoring.metrics import Metrics
-from penchant.service.routing import Router, needs
+from penchant.service.routes import operations
 from penchant.service.schemas.admin import ServiceStatus, Statistics
 from penchant.store.keys import Right
 from penchant.store.status import read_status

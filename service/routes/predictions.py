@@ -4,7 +4,7 @@ from fastapi import Query
 
 from penchant.service.answers import explanations, predictions
 from penchant.service.dependencies import Scoring
-from penchant.service.routing import Router, needs
+from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import ExplainOptions, Pairs
 from penchant.service.schemas.responses import Explanation, Prediction, Predictions

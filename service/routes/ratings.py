@@ -1,8 +1,8 @@
 from fastapi import Request
 
 from penchant.service.dependencies import Writer
-from penchant.service.problems import Problem
-from penchant.service.routing import Router, needs
+from penchant.service.http.problems import Problem
+from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.responses import Deleted, Receipt
 from penchant.service.schemas.writes import Batch, NewRating, NewSeen, Retraction, rows_of

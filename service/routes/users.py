@@ -4,7 +4,7 @@ from fastapi import Query
 
 from penchant.service.answers.pages import moment, read_page
 from penchant.service.dependencies import Fresh, Writer
-from penchant.service.routing import Router, needs
+from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import PageOptions
 from penchant.service.schemas.responses import Deleted, SeenItem, SeenItems, UserRating, UserRatings

@@ -15,7 +15,7 @@ _ID_SCHEMA = {
 }
 
 
-class Closed(BaseModel):
+class RequestModel(BaseModel):
     """A mistyped name is refused, because ignoring it would drop a date or a filter in silence."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -23,7 +23,9 @@ class Closed(BaseModel):
 
 # Schemas show only the text form of ids and times, since a choice of types makes generated clients awkward.
 Id: TypeAlias = Annotated[str, PlainValidator(ids.check_id), WithJsonSchema(_ID_SCHEMA)]
-Stars: TypeAlias = Annotated[float, Field(allow_inf_nan=False, description="On the installation's scale.")]
+RatingValue: TypeAlias = Annotated[
+    float, Field(allow_inf_nan=False, description="On the installation's scale.")
+]
 Time: TypeAlias = Annotated[
     int,
     PlainValidator(check_time),

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_va
 from penchant.model.query import RankBy
 from penchant.recommender.catalogue.filters import CONDITION, Condition, Filter
 from penchant.service import limits
-from penchant.service.schemas.fields import Closed, Id, Stars
+from penchant.service.schemas.fields import Id, RatingValue, RequestModel
 
 
 def _condition(value: object) -> Condition:
@@ -30,7 +30,7 @@ def _terms(description: str, limit: int = limits.FILTER_TERMS) -> Any:
     return Field((), max_length=limit, fail_fast=True, description=description)
 
 
-class ListOptions(Closed):
+class ListOptions(RequestModel):
     k: int = Field(10, ge=1, le=limits.LIST_LENGTH, description="How many items.")
     offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many to skip.")
     category: tuple[Id, ...] = _terms("Items in any of these categories.")
@@ -74,9 +74,9 @@ class PersonalOptions(ListOptions):
         return self.k
 
 
-class VisitorRating(Closed):
+class VisitorRating(RequestModel):
     item: Id
-    rating: Stars
+    rating: RatingValue
 
 
 class Visitor(PersonalOptions):
@@ -99,27 +99,27 @@ class Candidates(PersonalOptions):
         return min(self.k, len(self.items))
 
 
-class Pair(Closed):
+class Pair(RequestModel):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "item": "dune"}]})
 
     user: Id
     item: Id
 
 
-class Pairs(Closed):
+class Pairs(RequestModel):
     pairs: list[Pair] = Field(max_length=limits.BATCH, fail_fast=True)
 
 
-class ExplainOptions(Closed):
+class ExplainOptions(RequestModel):
     limit: int = Field(10, ge=1, le=limits.PAGE, description="How many of the user's items to show.")
 
 
-class PageOptions(Closed):
+class PageOptions(RequestModel):
     limit: int = Field(100, ge=1, le=limits.PAGE)
     cursor: str | None = Field(None, max_length=100, description="The page before's `next_cursor`.")
 
 
-class SearchOptions(Closed):
+class SearchOptions(RequestModel):
     q: str = Field("", max_length=limits.SEARCH_CHARACTERS, description="Words of a title, or an id.")
     limit: int = Field(20, ge=1, le=limits.PAGE)
     offset: int = Field(0, ge=0, le=limits.OFFSET)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJson
 from penchant import items
 from penchant.attributes import check_attribute
 from penchant.service import limits
-from penchant.service.schemas.fields import Closed, Id, Stars, Time
+from penchant.service.schemas.fields import Id, RatingValue, RequestModel, Time
 
 Row = TypeVar("Row")
 Batch: TypeAlias = Annotated[list[Row], Field(max_length=limits.BATCH, fail_fast=True)]
@@ -21,16 +21,16 @@ def _example(**fields: Any) -> ConfigDict:
     return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
-class NewRating(Closed):
+class NewRating(RequestModel):
     model_config = _example(user="ann", item="dune", rating=4.5)
 
     user: Id
     item: Id
-    rating: Stars
+    rating: RatingValue
     rated_at: Time | None = None
 
 
-class NewSeen(Closed):
+class NewSeen(RequestModel):
     model_config = _example(user="ann", item="heat")
 
     user: Id
@@ -39,7 +39,7 @@ class NewSeen(Closed):
     seen_at: Time | None = None
 
 
-class Retraction(Closed):
+class Retraction(RequestModel):
     model_config = _example(user="ann", item="dune")
 
     user: Id
@@ -47,13 +47,13 @@ class Retraction(Closed):
     deleted_at: Time | None = None
 
 
-class UserName(Closed):
+class UserName(RequestModel):
     model_config = _example(user="ann")
 
     user: Id
 
 
-class ItemName(Closed):
+class ItemName(RequestModel):
     model_config = _example(item="dune")
 
     item: Id
@@ -76,7 +76,7 @@ Attribute: TypeAlias = Annotated[
 Title: TypeAlias = Annotated[str, Field(max_length=items.MAX_TITLE_LENGTH), AfterValidator(_storable)]
 
 
-class ItemFields(Closed):
+class ItemFields(RequestModel):
     model_config = _example(title="Dune", categories=["sf"], group="dune", attributes={"price": 9.5})
 
     # The schema shows no defaults: a generated client would send them, and so unhide an item.

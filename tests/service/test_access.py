@@ -8,8 +8,8 @@ from http.client import HTTPResponse
 import pytest
 from sqlalchemy import event
 
+from penchant.service.http.routing import Route
 from penchant.service.keyring import Keyring, saved_key
-from penchant.service.routing import Route
 from penchant.service.site import create_api
 from penchant.settings import Settings
 from penchant.store import keys

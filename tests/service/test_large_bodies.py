@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from penchant import items
 from penchant.service import limits
-from penchant.service.bodies import BodyParser
-from penchant.service.intake import Claim, Intake
-from penchant.service.problems import Problem
+from penchant.service.http.admission import Claim, Intake
+from penchant.service.http.bodies import BodyParser
+from penchant.service.http.problems import Problem
 from penchant.service.schemas.requests import Pairs, Visitor
 from penchant.service.schemas.writes import Batch, NamedItemFields
 
@@ -57,8 +57,8 @@ def test_pieces_of_any_size_give_the_same_rows_or_the_same_refusal(body, indent,
     except ValidationError as error:
         expected = error.errors()[0]
     with (
-        patch("penchant.service.pieces.PIECE_BYTES", piece_bytes),
-        patch("penchant.service.bodies.PIECE_BYTES", 0),
+        patch("penchant.service.http.json_chunks.PIECE_BYTES", piece_bytes),
+        patch("penchant.service.http.bodies.PIECE_BYTES", 0),
     ):
         if isinstance(expected, dict):
             with pytest.raises(Problem) as refusal:

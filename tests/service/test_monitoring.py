@@ -10,11 +10,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from starlette.responses import Response
 
+from penchant.service.http.routing import Api, Router
 from penchant.service.monitoring import requests
+from penchant.service.monitoring.counters import Counters
 from penchant.service.monitoring.logs import JsonFormatter
 from penchant.service.monitoring.requests import RequestMonitor
-from penchant.service.monitoring.tally import Counters
-from penchant.service.routing import Api, Router
 from penchant.store import events
 from penchant.store.statistics import count_distributions
 from tests.support.servers import wait_for

@@ -2,7 +2,7 @@ import asyncio
 import gc
 import weakref
 
-from penchant.service.reclaiming import Reclaimer
+from penchant.service.server.memory import Reclaimer
 
 
 class Cycle:

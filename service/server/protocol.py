@@ -17,10 +17,10 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from penchant.ids import MAX_ID_LENGTH
 from penchant.service import limits
-from penchant.service.connections import Connections
-from penchant.service.pieces import PIECE_BYTES
-from penchant.service.problems import Problem
-from penchant.service.transport import PairedWrites
+from penchant.service.http.json_chunks import PIECE_BYTES
+from penchant.service.http.problems import Problem
+from penchant.service.server.connections import Connections
+from penchant.service.server.transport import PairedWrites
 
 # The parser cannot be paused, so it is given this much at a time: at most some fifty requests.
 _SLICE_BYTES = 1 << 10

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from penchant.service.answers.pages import moment
 from penchant.service.live.freshness import LAG
 from penchant.service.live.reading import Reading
-from penchant.service.monitoring.tally import Sums
+from penchant.service.monitoring.counters import Sums
 from penchant.service.schemas.admin import ModelVersions, ServiceStatus, Statistics
 from penchant.store.database import Store
 from penchant.store.statistics import Distributions

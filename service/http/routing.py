@@ -19,17 +19,17 @@ from starlette.types import Receive, Scope, Send
 
 from penchant.errors import Unavailable
 from penchant.service import limits
-from penchant.service.bodies import BodyParser
-from penchant.service.intake import Claim, Intake, one_step
-from penchant.service.openapi import RIGHT, complete
-from penchant.service.parameters import (
+from penchant.service.http.admission import Claim, Intake, one_step
+from penchant.service.http.bodies import BodyParser
+from penchant.service.http.openapi import RIGHT, complete
+from penchant.service.http.parameters import (
     IN_QUERY,
     SHORT_QUERY_BYTES,
     path_parser,
     query_parser,
     take_from_query,
 )
-from penchant.service.problems import Problem
+from penchant.service.http.problems import Problem
 from penchant.store.keys import Right
 
 _JSON = (b"content-type", b"application/json")

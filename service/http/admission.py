@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from penchant.recommender.steps import Steps
 from penchant.service import limits
-from penchant.service.problems import Problem
+from penchant.service.http.problems import Problem
 
 Text = TypeVar("Text")
 Parsed = TypeVar("Parsed")

@@ -11,11 +11,11 @@ from functools import partial
 import uvicorn
 
 from penchant.errors import PenchantError
-from penchant.service.connections import Connections, reserve_files
 from penchant.service.monitoring import logs
-from penchant.service.protocol import Protocol
+from penchant.service.server.connections import Connections, reserve_files
+from penchant.service.server.protocol import Protocol
+from penchant.service.server.supervisor import GRACE_SECONDS, Child
 from penchant.service.site import ServerConfig, create_worker_app
-from penchant.service.supervisor import GRACE_SECONDS, Child
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -36,7 +36,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(
+def run_server(
     site: ServerConfig,
     listener: socket.socket,
     workers: int,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.types import Scope
 
 from penchant.service import limits
-from penchant.service.problems import Problem
+from penchant.service.http.problems import Problem
 
 # Stands in a path for a value that the query gives. Browsers and proxies alter paths, but not queries.
 IN_QUERY = b"-"

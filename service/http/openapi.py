@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from penchant.service.problems import MEDIA_TYPE, ProblemDocument
+from penchant.service.http.problems import MEDIA_TYPE, ProblemDocument
 
 # An operation's field that names the right that it needs.
 RIGHT = "x-right"

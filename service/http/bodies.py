@@ -11,9 +11,9 @@ from starlette.types import Receive, Scope
 
 from penchant.recommender.steps import Steps
 from penchant.service import limits
-from penchant.service.intake import Claim
-from penchant.service.pieces import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
-from penchant.service.problems import Problem
+from penchant.service.http.admission import Claim
+from penchant.service.http.json_chunks import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
+from penchant.service.http.problems import Problem
 
 _ARRAY = re.compile(rb"[ \t\r\n]*+\[")
 _POSITION = re.compile(r"at line (\d+) column (\d+)$")

@@ -1,0 +1,1 @@
+"""From a request to an endpoint's arguments, and from its result or error to a response."""

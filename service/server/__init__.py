@@ -1,0 +1,1 @@
+"""What runs the application: processes, sockets and connections."""
