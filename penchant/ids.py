@@ -1,13 +1,10 @@
-"""What an id and a time may be, whichever way they arrive."""
+"""What an id may be, whichever way it arrives."""
 
 import re
-import time
 
 MAX_ID_LENGTH = 256
 # A character class that Python, RE2 and Rust read alike.
 CONTROL_CHARACTERS = r"\x00-\x1f\x7f-\x9f"
-# A local time that was sent as UTC is up to 14 hours ahead. More than a day is a mistake of unit or year.
-MAX_MILLISECONDS_AHEAD = 24 * 3600 * 1000
 
 _FORBIDDEN = re.compile(rf"[{CONTROL_CHARACTERS}\ud800-\udfff]")
 
@@ -23,12 +20,3 @@ def check_id(value: object) -> str:
     if found := _FORBIDDEN.search(value):
         raise ValueError(f"an id must not hold a control character or half of a pair (U+{ord(found[0]):04X})")
     return value
-
-
-def now() -> int:
-    """Return the time as Penchant stores it: milliseconds since 1970 in UTC."""
-    return time.time_ns() // 1_000_000
-
-
-def latest_allowed_time() -> int:
-    return now() + MAX_MILLISECONDS_AHEAD

@@ -2,10 +2,15 @@
 
 import math
 import re
+import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import overload
 
-from penchant import ids
+# Stands for a missing time where times are compared. It is earlier than any, and JSON holds it exactly.
+UNDATED = -(2**52)
+# A local time that was sent as UTC is up to 14 hours ahead. More than a day is a mistake of unit or year.
+_MAX_MILLISECONDS_AHEAD = 24 * 3600 * 1000
 
 # A number's size tells what it counts. `files.times` builds its SQL from the same ranges.
 # Digits that spell a date, such as 20240531, perhaps followed by minutes or seconds. These come first.
@@ -18,6 +23,22 @@ EPOCH_UNITS = (1e8, 1e11, 1.0), (1e11, 1e14, 1e3), (1e14, 1e17, 1e6), (1e17, 1e2
 
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]*)?")
 _EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def latest_allowed_time() -> int:
+    return now() + _MAX_MILLISECONDS_AHEAD
+
+
+@overload
+def moment(milliseconds: int) -> datetime: ...
+@overload
+def moment(milliseconds: None) -> None: ...
+def moment(milliseconds: int | None) -> datetime | None:
+    return None if milliseconds is None else _EPOCH + timedelta(milliseconds=milliseconds)
 
 
 def check_time(value: object) -> int:
@@ -33,7 +54,7 @@ def check_time(value: object) -> int:
         raise ValueError("should be a time in ISO 8601, or seconds or milliseconds since 1970")
     if milliseconds < 0:
         raise ValueError("lies before 1970")
-    if milliseconds > ids.latest_allowed_time():
+    if milliseconds > latest_allowed_time():
         raise ValueError("lies more than a day in the future")
     return math.floor(milliseconds + 0.5)
 
@@ -50,5 +71,5 @@ def _from_number(number: float) -> float:
     raise ValueError("is too small for seconds since 1970, and spells no date. Write it in ISO 8601")
 
 
-def _since_epoch(moment: datetime) -> float:
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / timedelta(milliseconds=1)
+def _since_epoch(when: datetime) -> float:
+    return (when.replace(tzinfo=when.tzinfo or UTC) - _EPOCH) / timedelta(milliseconds=1)

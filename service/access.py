@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 from penchant.service.http.problems import Problem
 from penchant.service.http.routing import Api
 from penchant.service.keyring import Keyring
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _NO_KEY = Problem(401, "Send the API key in a header: `Authorization: Bearer KEY`.", _CHALLENGE)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from penchant import ids
+from penchant import times
 from penchant.items import Edit
 from penchant.store import catalogue, events
 from penchant.store.database import Store
@@ -49,7 +49,7 @@ def user_id(key: int) -> str:
 def load_if_empty(store: Store) -> None:
     if store.state().user_count:
         return
-    random, now = np.random.default_rng(0), ids.now()
+    random, now = np.random.default_rng(0), times.now()
     shelves = [
         random.permutation([" ".join(words) for words in itertools.product(first.split(), second.split())])
         for first, second in _GENRES.values()
@@ -67,6 +67,6 @@ def load_if_empty(store: Store) -> None:
 
     data = planted.data
     # More ratings fall on recent days, as in a service that grows.
-    times = now - (_SPAN_MILLISECONDS * random.triangular(0, 0, 1, len(data))).astype(np.int64)
-    rows = zip(data.users.tolist(), data.items.tolist(), data.values.tolist(), times.tolist(), strict=True)
+    rated_at = now - (_SPAN_MILLISECONDS * random.triangular(0, 0, 1, len(data))).astype(np.int64)
+    rows = zip(data.users.tolist(), data.items.tolist(), data.values.tolist(), rated_at.tolist(), strict=True)
     events.write(store, [[events.Rating(user_id(u), items[i], value, at) for u, i, value, at in rows]])

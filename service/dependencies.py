@@ -7,7 +7,7 @@ from fastapi import Depends, Request
 from penchant.service.live.commits import Commits
 from penchant.service.live.reading import Reading
 from penchant.service.live.view import LiveView
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 
 
 async def _reading(request: Request) -> Reading:

@@ -9,8 +9,8 @@ from pathlib import Path
 from time import monotonic
 
 from penchant.errors import PenchantError, Unavailable
+from penchant.store.api_keys import Right, digest, rights
 from penchant.store.database import Store
-from penchant.store.keys import Right, digest, rights
 
 # Anybody can cause a read by sending an unknown key, so reads are at least this far apart.
 _READ_SECONDS = 0.05

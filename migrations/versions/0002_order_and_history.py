@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from penchant import ids
+from penchant import times
 
 revision = "0002"
 down_revision = "0001"
@@ -35,7 +35,7 @@ def upgrade() -> None:
         op.add_column(name, sa.Column("dormant", sa.Boolean, nullable=False, server_default=sa.false()))
 
     # A time in the future counts as its arrival, which was now at the latest.
-    now = ids.now()
+    now = times.now()
     for name, columns in _TIMES.items():
         for column in columns:
             op.execute(f"UPDATE {name} SET {column} = {now} WHERE {column} > {now}")

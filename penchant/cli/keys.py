@@ -22,20 +22,20 @@ def create(
     ] = "read",
 ) -> None:
     """Make a key and print it, this once."""
-    from penchant.store import keys
+    from penchant.store import api_keys
 
     with open_installation() as (_, store):
-        print(keys.create(store, name, keys.Right[right]))
+        print(api_keys.create(store, name, api_keys.Right[right]))
     print(f"Copy this {right} key now: only its hash is stored.", file=sys.stderr)
 
 
 @app.command("list")
 def list_keys() -> None:
     """List the keys, without their secrets."""
-    from penchant.store import keys
+    from penchant.store import api_keys
 
     with open_installation() as (_, store):
-        rows = [(key.name, key.right.name, ago(key.created_at)) for key in keys.list_keys(store)]
+        rows = [(key.name, key.right.name, ago(key.created_at)) for key in api_keys.list_keys(store)]
     if rows:
         print_table(["Name", "Right", "Created"], rows)
     else:
@@ -45,8 +45,8 @@ def list_keys() -> None:
 @app.command()
 def revoke(name: Name) -> None:
     """End a key. A running service stops taking it within seconds."""
-    from penchant.store import keys
+    from penchant.store import api_keys
 
     with open_installation() as (_, store):
-        keys.revoke(store, name)
+        api_keys.revoke(store, name)
     print(f"Revoked {name}.")

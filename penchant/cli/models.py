@@ -35,11 +35,11 @@ def list_versions(
 @app.command()
 def activate(version: Annotated[int, typer.Argument(help="A number from `penchant models list`.")]) -> None:
     """Make a version serve, and pin it until `release`."""
-    from penchant.snapshots import history
+    from penchant.snapshots import retention
     from penchant.snapshots.storage import SnapshotStore
 
     with open_installation() as (settings, store):
-        history.activate(store, SnapshotStore(settings), version)
+        retention.activate(store, SnapshotStore(settings), version)
     print(f"Version {version} is active, and stays so until `penchant models release`.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from penchant import ids
+from penchant import times
 
 _UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60))
 
@@ -15,6 +15,6 @@ def print_table(header: Sequence[str] | None, rows: Iterable[Sequence[object]]) 
 
 
 def ago(time: int) -> str:
-    seconds = max(ids.now() - time, 0) // 1000
+    seconds = max(times.now() - time, 0) // 1000
     unit, length = next(((unit, length) for unit, length in _UNITS if seconds >= 2 * length), ("s", 1))
     return f"{seconds // length} {unit} ago"

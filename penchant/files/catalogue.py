@@ -13,7 +13,7 @@ from penchant.attributes import check_attribute
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe, find_column
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.times import read_time, time_problem
 from penchant.files.workspace import Workspace
 from penchant.items import Edit, Fields
@@ -30,7 +30,7 @@ _AMOUNT = re.compile(
 _WORDS = dict.fromkeys(["", "n/a", "#n/a", "nan", "null"]) | {"true": True, "false": False}
 
 
-def check_items(space: Workspace, table: Table, reading: ReadOptions) -> str:
+def check_items(space: Workspace, table: Source, reading: ReadOptions) -> str:
     """Fill the table `checked`, where a bad row has a `problem`, and say which columns were read."""
     columns = choose_columns(table, reading)
     extra = {table.names[at]: at for at in (find_column(table, name) for name in reading.attributes)}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from penchant.errors import PenchantError
-from penchant.files.options import Kind, ReadOptions, Table
+from penchant.files.options import ReadOptions, Source, Subject
 
 _PERSON = "(user|customer|member|reviewer|rater|person|account|client|reader|visitor|profile|respondent)"
 _THING = (
@@ -21,7 +21,7 @@ _TIME = (
     "(rating|review|event|order|purchase|unix)?(date|time|datetime)(rated|utc)?|ts|epoch|when"
     "|(created|updated|modified)(at|on|date|time)?",
 )
-NAMES: dict[Kind, dict[str, Sequence[str]]] = {
+NAMES: dict[Subject, dict[str, Sequence[str]]] = {
     "ratings": {
         "user": _USER,
         "item": _ITEM,
@@ -42,13 +42,13 @@ NAMES: dict[Kind, dict[str, Sequence[str]]] = {
         "time": ("addedat",),
     },
 }
-REQUIRED: dict[Kind, Sequence[str]] = {
+REQUIRED: dict[Subject, Sequence[str]] = {
     "ratings": ("user", "item", "rating"),
     "seen": ("user", "item"),
     "items": ("item",),
 }
 # What the columns of a file without a header hold, by their number.
-_UNNAMED: dict[Kind, dict[int, Sequence[str]]] = {
+_UNNAMED: dict[Subject, dict[int, Sequence[str]]] = {
     "ratings": {3: ("user", "item", "rating"), 4: ("user", "item", "rating", "time")},
     "seen": {2: ("user", "item"), 3: ("user", "item", "time")},
     "items": {1: ("item",), 3: ("item", "title", "categories")},
@@ -62,7 +62,7 @@ def named_roles(row: Sequence[str], reading: ReadOptions) -> set[str]:
     return given | {role for role, patterns in NAMES[reading.kind].items() if _matches(row, patterns)}
 
 
-def choose_columns(table: Table, reading: ReadOptions) -> dict[str, int]:
+def choose_columns(table: Source, reading: ReadOptions) -> dict[str, int]:
     """Give each role that the table fills its column's position, from 0."""
     roles = NAMES[reading.kind]
     if unknown := [role for role in reading.columns if role not in roles]:
@@ -86,13 +86,13 @@ def choose_columns(table: Table, reading: ReadOptions) -> dict[str, int]:
     return {role: chosen[role] for role in roles if role in chosen}
 
 
-def describe(table: Table, columns: dict[str, int]) -> str:
+def describe(table: Source, columns: dict[str, int]) -> str:
     used = ", ".join(f"{role} from {table.label(position)}" for role, position in columns.items())
     unused = [at for at, name in enumerate(table.names) if name and at not in columns.values()]
     return f"{used}; not used: {table.listing(unused)}" if unused else used
 
 
-def find_column(table: Table, name: str) -> int:
+def find_column(table: Source, name: str) -> int:
     for spelling in (str, _plain):
         found = [position for position, one in enumerate(table.names) if spelling(one) == spelling(name)]
         if len(found) == 1:
@@ -104,7 +104,7 @@ def find_column(table: Table, name: str) -> int:
     )
 
 
-def user_column(table: Table, reading: ReadOptions, free: Sequence[int]) -> int:
+def user_column(table: Source, reading: ReadOptions, free: Sequence[int]) -> int:
     """A matrix's users are in the column that is given, that is named so, or that comes first."""
     if "user" in reading.columns:
         return find_column(table, reading.columns["user"])
@@ -117,7 +117,7 @@ def user_column(table: Table, reading: ReadOptions, free: Sequence[int]) -> int:
     return column
 
 
-def _candidates(table: Table, reading: ReadOptions, role: str) -> list[int]:
+def _candidates(table: Source, reading: ReadOptions, role: str) -> list[int]:
     if table.has_header:
         ignored = {find_column(table, name) for name in reading.ignore}
         names = ["" if position in ignored else name for position, name in enumerate(table.names)]
@@ -126,7 +126,7 @@ def _candidates(table: Table, reading: ReadOptions, role: str) -> list[int]:
     return [usual.index(role)] if role in usual else []
 
 
-def _check(table: Table, reading: ReadOptions, chosen: dict[str, int]) -> None:
+def _check(table: Source, reading: ReadOptions, chosen: dict[str, int]) -> None:
     if missing := [role for role in REQUIRED[reading.kind] if role not in chosen]:
         advice = f"Name each, by its header or its position: {' '.join(f'--{m} COLUMN' for m in missing)}."
         if table.has_header and not table.exact and not chosen:

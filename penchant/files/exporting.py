@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from penchant.files.options import Kind
+from penchant.files.options import Subject
 from penchant.files.writers import ColumnType, write_rows
 from penchant.store.bulk.dumps import all_items, all_pairs
 from penchant.store.bulk.merging import RATINGS, SEEN
@@ -30,7 +30,7 @@ COLUMNS: dict[str, dict[str, ColumnType]] = {
 }
 
 
-def export(store: Store, kind: Kind, path: Path, format: str | None = None) -> int:
+def export(store: Store, kind: Subject, path: Path, format: str | None = None) -> int:
     if kind != "items":
         return write_rows(
             path, format, COLUMNS[kind], all_pairs(store, RATINGS if kind == "ratings" else SEEN)

@@ -9,7 +9,7 @@ from penchant.errors import PenchantError
 from penchant.files import catalogue, pairs, rejects
 from penchant.files.formats.query import SqlSource, read_query
 from penchant.files.formats.unpacking import read_file
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace, open_workspace
 from penchant.scale import Scale
 from penchant.store.bulk.catalogue import merge_items
@@ -59,7 +59,7 @@ class Import:
                 return self._items(space, table, store)
             return self._pairs(space, table, store, self.scale or state.chosen_scale, start)
 
-    def _items(self, space: Workspace, table: Table, store: Store) -> Counter[Verdict]:
+    def _items(self, space: Workspace, table: Source, store: Store) -> Counter[Verdict]:
         self.say(f"Columns: {catalogue.check_items(space, table, self.reading)}")
         self._screen(space, table)
         edits, repeats = catalogue.keep_last(space)
@@ -69,7 +69,7 @@ class Import:
         return merge_items(store, edits, self.policy)
 
     def _pairs(
-        self, space: Workspace, table: Table, store: Store, known: Scale | None, start: Start
+        self, space: Workspace, table: Source, store: Store, known: Scale | None, start: Start
     ) -> Counter[Verdict]:
         are_ratings = self.reading.kind == "ratings"
         self.say(f"Columns: {pairs.gather_entries(space, table, self.reading)}")
@@ -87,7 +87,7 @@ class Import:
         self.say(f"Rows: {arrivals.count:,}, users: {len(arrivals.users):,}, items: {len(arrivals.items):,}")
         return merge(store, RATINGS if are_ratings else SEEN, arrivals, scale, self.policy, start, self.say)
 
-    def _screen(self, space: Workspace, table: Table) -> None:
+    def _screen(self, space: Workspace, table: Source) -> None:
         if not (bad := rejects.count_bad(space)):
             return
         if self.rejects_folder is None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["ratings", "seen", "items"]
+Subject: TypeAlias = Literal["ratings", "seen", "items"]
 _LISTED = 16
 
 
@@ -12,7 +12,7 @@ _LISTED = 16
 class ReadOptions:
     """How to read a source. Whatever is None is found from the source itself."""
 
-    kind: Kind = "ratings"
+    kind: Subject = "ratings"
     encoding: str = "utf-8"
     delimiter: str | None = None
     sheet: str | None = None
@@ -30,7 +30,7 @@ class ReadOptions:
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class Source:
     """Describes the workspace's view `records`, with the columns `line`, `cells` and `flaw`.
 
     `cells` is a list of text. `flaw` says why a row could not be split into cells, if so.

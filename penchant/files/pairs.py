@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator
 
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.scales import choose_scale
 from penchant.files.times import read_time, time_problem
 from penchant.files.wide import unfold
 from penchant.files.workspace import Workspace, literal
 from penchant.scale import Scale
-from penchant.store.bulk.staging import UNDATED, Arrivals, Batch
+from penchant.store.bulk.staging import Arrivals, Batch
+from penchant.times import UNDATED
 
 _ROWS_A_BATCH = 250_000
 
 
-def gather_entries(space: Workspace, table: Table, reading: ReadOptions) -> str:
+def gather_entries(space: Workspace, table: Source, reading: ReadOptions) -> str:
     """Fill the table `entries` with the cells that matter, and say which those are."""
     if reading.wide:
         query, description = unfold(space, table, reading)
@@ -38,7 +39,7 @@ def gather_entries(space: Workspace, table: Table, reading: ReadOptions) -> str:
     return description
 
 
-def check_entries(space: Workspace, table: Table, reading: ReadOptions, scale: Scale | None) -> Scale | None:
+def check_entries(space: Workspace, table: Source, reading: ReadOptions, scale: Scale | None) -> Scale | None:
     """Fill the table `checked`, where a bad row has a `problem`. Return the scale that ratings were held to.
 
     Each distinct text is examined once, which is far less work than once for each row.

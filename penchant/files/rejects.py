@@ -5,7 +5,7 @@ from pathlib import Path
 
 from penchant.errors import PenchantError
 from penchant.files import cells
-from penchant.files.options import Table
+from penchant.files.options import Source
 from penchant.files.workspace import Workspace, literal
 
 _SHOWN = 5
@@ -18,7 +18,7 @@ def count_bad(space: Workspace) -> int:
     return int(space.one("SELECT count(DISTINCT line) FROM checked WHERE problem IS NOT NULL")[0])
 
 
-def refusal(space: Workspace, table: Table, bad: int) -> PenchantError:
+def refusal(space: Workspace, table: Source, bad: int) -> PenchantError:
     first = space.run(f"SELECT line, left(problem, 300) FROM {_BAD} ORDER BY line LIMIT {_SHOWN}")
     lines = [f"{bad:,} bad {'row' if bad == 1 else 'rows'}, so nothing was imported:"]
     lines += [f"  {table.place} {line}: {problem}" for line, problem in first]
@@ -32,7 +32,7 @@ def refusal(space: Workspace, table: Table, bad: int) -> PenchantError:
     return PenchantError("\n".join(lines))
 
 
-def write(space: Workspace, table: Table, folder: Path) -> Path:
+def write(space: Workspace, table: Source, folder: Path) -> Path:
     """Write the bad rows, each with its place and cause, under a name that is not taken."""
     paths = (folder / ("rejects.csv" if n == 1 else f"rejects-{n}.csv") for n in count(1))
     path = next(path for path in paths if not path.exists())

@@ -2,7 +2,7 @@
 
 import duckdb
 
-from penchant import ids, times
+from penchant import times
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.options import ReadOptions
@@ -71,7 +71,7 @@ def read_time(space: Workspace, source: str, reading: ReadOptions) -> str:
 def time_problem() -> str:
     """Why the columns `time` and `moment` do not make a usable time, if so."""
     return f"""CASE
-        WHEN moment > {ids.latest_allowed_time()}
+        WHEN moment > {times.latest_allowed_time()}
             THEN 'the time ' || {cells.shown("time")} || ' is in the future'
         WHEN moment < 0 THEN 'the time ' || {cells.shown("time")} || ' is before 1970'
         WHEN moment IS NULL AND time IS NOT NULL THEN CASE WHEN NOT {cells.is_nothing("time")}

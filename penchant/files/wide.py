@@ -6,11 +6,11 @@ from collections import Counter
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import find_column, user_column
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace, literal
 
 
-def unfold(space: Workspace, table: Table, reading: ReadOptions) -> tuple[str, str]:
+def unfold(space: Workspace, table: Source, reading: ReadOptions) -> tuple[str, str]:
     """Return a query with a row for each filled cell, and a description of how the matrix was read."""
     if reading.kind != "ratings" or reading.columns.keys() - {"user"}:
         raise PenchantError("--wide reads ratings, and of the columns' options it takes --user and --ignore.")

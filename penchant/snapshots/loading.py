@@ -25,33 +25,36 @@ class LoadedSnapshot:
     version: Version
     model: Model
     snapshot: Snapshot
-    is_makeshift: bool  # the active version may be sound, though this process does not find it
+    is_fallback: bool  # the active version may be sound, though this process does not find it
 
 
 def load_snapshot(
-    store: Store, snapshot_store: SnapshotStore, *, makeshift: bool = True
+    store: Store, snapshot_store: SnapshotStore, *, allow_fallback: bool = True
 ) -> LoadedSnapshot | None:
     """Load the active version or, if that is refused, the newest sound one. None means that there is none.
 
     The pointer stays where it is, and damage brings on a training. Unavailable means: try again later.
-    It is Missing while the active snapshot is neither found nor known to be gone, unless a `makeshift` is.
+    It is Missing while the active snapshot is neither found nor known to be gone, unless a fallback is.
     """
-    found = _open_serving(store, snapshot_store, snapshot_store.load, makeshift)
+    found = _open_serving(store, snapshot_store, snapshot_store.load, allow_fallback)
     if found is None:
         return None
-    version, snapshot, is_makeshift = found
+    version, snapshot, is_fallback = found
     return LoadedSnapshot(
-        version, Model.unpack(snapshot.arrays, snapshot.facts["model"]), snapshot, is_makeshift
+        version, Model.unpack(snapshot.arrays, snapshot.facts["model"]), snapshot, is_fallback
     )
 
 
 def verify_snapshot(store: Store, snapshot_store: SnapshotStore) -> None:
-    """Read all that `load_serving` would from the files, to report any damage."""
-    _open_serving(store, snapshot_store, snapshot_store.verify, makeshift=False)
+    """Read all that `load_snapshot` would from the files, to report any damage."""
+    _open_serving(store, snapshot_store, snapshot_store.verify, allow_fallback=False)
 
 
 def _open_serving(
-    store: Store, snapshot_store: SnapshotStore, open_snapshot: Callable[[str, str], Opened], makeshift: bool
+    store: Store,
+    snapshot_store: SnapshotStore,
+    open_snapshot: Callable[[str, str], Opened],
+    allow_fallback: bool,
 ) -> tuple[Version, Opened, bool] | None:
     status = read_status(store)
     active = status.active
@@ -69,7 +72,7 @@ def _open_serving(
                 missing = error
                 with suppress(Unavailable):
                     versions.report_missing(store, active)
-                if not makeshift:
+                if not allow_fallback:
                     break
         except NewerFormat as error:
             log.error("Version %d is refused. %s", version.number, error)

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from penchant import ids
+from penchant import times
 from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings, absolute_folder
 from penchant.snapshots import format
@@ -162,9 +162,9 @@ class SnapshotStore:
 
 
 def _new_name() -> str:
-    return f"{ids.now()}-{secrets.token_hex(8)}"
+    return f"{times.now()}-{secrets.token_hex(8)}"
 
 
 def _is_abandoned(path: str) -> bool:
     name = _NAME.match(path.rpartition("/")[2])
-    return name is not None and int(name[1]) < ids.now() - _ABANDONED_MILLISECONDS
+    return name is not None and int(name[1]) < times.now() - _ABANDONED_MILLISECONDS

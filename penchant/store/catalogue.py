@@ -76,16 +76,16 @@ def edit(store: Store, edits: Sequence[Edit]) -> list[Item]:
         return edit_within(change, IdAllocator(change, tables.items, {edit.id for edit in edits}), edits)
 
 
-def edit_within(change: Change, roster: IdAllocator, edits: Sequence[Edit]) -> list[Item]:
-    stored = stored_rows(change, roster)
+def edit_within(change: Change, allocator: IdAllocator, edits: Sequence[Edit]) -> list[Item]:
+    stored = stored_rows(change, allocator)
     items: dict[int, Item] = {}
     results = []
     for edit in edits:
-        key = roster.keys[edit.id] if edit.id in roster.keys else roster.touch(edit.id)
+        key = allocator.keys[edit.id] if edit.id in allocator.keys else allocator.touch(edit.id)
         blank = key, edit.id, None, None, None, False, None, change.now, None
         items[key] = applied(edit, items.get(key) or to_item(stored.get(key, blank)), change.now)
         results.append(items[key])
-    roster.save()
+    allocator.save()
     save_rows(change, [row for key, item in items.items() if (row := to_row(item)) != stored.get(key)])
     return results
 
@@ -96,8 +96,8 @@ def applied(edit: Edit, item: Item, now: int) -> Item:
     return item
 
 
-def stored_rows(change: Change, roster: IdAllocator) -> dict[int, list[Any]]:
-    return {row[0]: row for row in fetch(change.connection, _BY_KEY, keys=roster.keys.values())}
+def stored_rows(change: Change, allocator: IdAllocator) -> dict[int, list[Any]]:
+    return {row[0]: row for row in fetch(change.connection, _BY_KEY, keys=allocator.keys.values())}
 
 
 def save_rows(change: Change, rows: Sequence[list[Any]]) -> None:

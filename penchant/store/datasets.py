@@ -16,6 +16,7 @@ from penchant.dataset import Dataset, Pairs
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.state import State, read_state
+from penchant.times import UNDATED
 
 _ROWS_A_PART = 2_000_000
 # Values travel as whole numbers of this many digits, which is more than single precision holds.
@@ -36,7 +37,7 @@ def load_dataset(
         value_and_mark = 2 * cast(func.round(ratings.rating * unit), BigInteger)
         if fresh_after is not None:
             value_and_mark += case((ratings.revision > fresh_after, 1), else_=0)
-        times = [func.coalesce(ratings.rated_at, tables.UNDATED)] if with_times else []
+        times = [func.coalesce(ratings.rated_at, UNDATED)] if with_times else []
 
         def unpack(packed: NDArray[np.int64], *rest: NDArray[np.int64]) -> Sequence[NDArray[Any]]:
             return ((packed >> 1) / unit).astype(np.float32), (packed & 1).astype(bool), *rest

@@ -24,15 +24,15 @@ def erase_items(store: Store, ids: Collection[str]) -> int:
     return _erase(store.patient(), tables.items, ids)
 
 
-def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
+def _erase(store: Store, id_table: Table, ids: Collection[str]) -> int:
     """An unknown id gets its marker too, since its events may still be on their way."""
-    are_users = roster_table is tables.users
+    are_users = id_table is tables.users
     own, other = ("user_key", "item_key") if are_users else ("item_key", "user_key")
     other_table = tables.items if are_users else tables.users
     with store.change() as change:
-        roster = IdAllocator(change, roster_table, set(ids))
-        keys = {id: roster.marker(id) for id in dict.fromkeys(ids)}
-        roster.save()
+        allocator = IdAllocator(change, id_table, set(ids))
+        keys = {id: allocator.marker(id) for id in dict.fromkeys(ids)}
+        allocator.save()
         affected: set[int] = set()
         for table in tables.ratings, tables.seen, tables.deletions:
             removal = delete(table).where(among(table.c[own], "keys")).returning(table.c[other])
@@ -43,7 +43,7 @@ def _erase(store: Store, roster_table: Table, ids: Collection[str]) -> int:
         change.count_events(len(affected))
         blank = {"id": None, "dormant": False} | ({} if are_users else _BLANK_ITEM)
         markers = [(key, hash_id(change.state.secret, id), *blank.values()) for id, key in keys.items()]
-        times = {"erased_at": change.now, "added_at": 0, **stamps(change, roster_table)}
-        upsert(change.connection, roster_table, ["key", "erased_hash", *blank], markers, **times)
+        times = {"erased_at": change.now, "added_at": 0, **stamps(change, id_table)}
+        upsert(change.connection, id_table, ["key", "erased_hash", *blank], markers, **times)
     store.erasures += 1
-    return len(roster.keys)
+    return len(allocator.keys)

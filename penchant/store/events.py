@@ -16,6 +16,7 @@ from penchant.store import tables
 from penchant.store.database import Change, Store
 from penchant.store.id_allocator import IdAllocator, retire_unused
 from penchant.store.sets import each_number, fetch, gather, upsert
+from penchant.times import UNDATED
 
 
 class Rating(NamedTuple):
@@ -195,11 +196,11 @@ class _Ledger:
 
 
 def _latest(*times: int | None) -> int:
-    return max([time for time in times if time is not None], default=tables.UNDATED)
+    return max([time for time in times if time is not None], default=UNDATED)
 
 
 def _dated(time: int | None) -> int | None:
-    return None if time == tables.UNDATED else time
+    return None if time == UNDATED else time
 
 
 def _stored(table: Table, value: ColumnElement[int], *conditions: ColumnElement[bool]) -> ColumnElement[int]:
@@ -210,11 +211,11 @@ def _stored(table: Table, value: ColumnElement[int], *conditions: ColumnElement[
 _PAIR = each_number("pairs")
 _USER, _ITEM = _PAIR // _ITEM_SPAN, _PAIR % _ITEM_SPAN
 _seen = tables.seen.c
-_SEEN_AT = func.coalesce(_seen.seen_at, tables.UNDATED)
+_SEEN_AT = func.coalesce(_seen.seen_at, UNDATED)
 _STORED_TIMES = select(
     gather(
         _PAIR,
-        _stored(tables.ratings, func.coalesce(tables.ratings.c.rated_at, tables.UNDATED)),
+        _stored(tables.ratings, func.coalesce(tables.ratings.c.rated_at, UNDATED)),
         _stored(tables.seen, case((_seen.dismissed, _seen.plain_seen_at), else_=_SEEN_AT)),
         _stored(tables.seen, _SEEN_AT, _seen.dismissed),
         _stored(tables.deletions, tables.deletions.c.deleted_at),

@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
-from penchant import ids
+from penchant import times
 from penchant.errors import DatabaseLost, PenchantError, Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
@@ -107,7 +107,7 @@ def _bring_up_to_date(store: Store, upgrade: bool) -> None:
             if store.file:
                 from penchant.store.backups import back_up
 
-                back_up(store.file, store.file.with_name(f"before-schema-{tables.SCHEMA}-{ids.now()}.db"))
+                back_up(store.file, store.file.with_name(f"before-schema-{tables.SCHEMA}-{times.now()}.db"))
             run_migrations(connection, tables.SCHEMA)
 
 

@@ -169,8 +169,8 @@ def _page_query(
     is_after = age <= after_time, tuple_(age, key) < tuple_(after_time, after_key)
     rows = select(age.label("age"), key, value, time).where(chosen, *is_after)
     page = rows.order_by(age.desc(), key.desc()).limit(bindparam("limit")).subquery().c
-    roster = tables.users if key is _ratings.user_key else tables.items
-    id = select(roster.c.id).where(roster.c.key == page[1]).scalar_subquery()
+    id_table = tables.users if key is _ratings.user_key else tables.items
+    id = select(id_table.c.id).where(id_table.c.key == page[1]).scalar_subquery()
     return select(gather(page[0], page[1], id, page[2], page[3]))
 
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from penchant import ids
+from penchant import times
 from penchant.errors import PenchantError
 from penchant.settings import Settings
 from penchant.store import tables
@@ -53,7 +53,7 @@ def _check(backup: Path) -> None:
 
 
 def _set_aside(database: Path) -> Replaced:
-    kept_at = database.with_name(f"before-restore-{ids.now()}.db")
+    kept_at = database.with_name(f"before-restore-{times.now()}.db")
     if epoch := _sound_epoch(database):
         back_up(database, kept_at)
         return Replaced(kept_at, epoch)

@@ -8,9 +8,6 @@ from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, Meta
 SCHEMA = "0002"
 SCHEMA_TABLE = "penchant_schema"
 
-# Stands for a missing time where times are compared. It is earlier than any, and JSON holds it exactly.
-UNDATED = -(2**52)
-
 metadata = MetaData()
 
 
@@ -26,7 +23,7 @@ def _flag(name: str) -> Column[bool]:
     return Column(name, Boolean, nullable=False, server_default=false())
 
 
-def _roster(name: str, *more: Column[Any]) -> Table:
+def _id_table(name: str, *more: Column[Any]) -> Table:
     """Make a table that gives keys to ids.
 
     Erasure blanks `id` and leaves `erased_hash`. Should the id return, it gets a new row and key, which
@@ -84,10 +81,10 @@ commits = Table(
     sqlite_with_rowid=False,
 )
 
-users = _roster("penchant_users")
+users = _id_table("penchant_users")
 
 # `revision` moves with anything that concerns the item, `edit_revision` only with the columns of this row.
-items = _roster(
+items = _id_table(
     "penchant_items",
     _count("edit_revision"),
     Column("title", Text),
@@ -163,7 +160,7 @@ trainer = Table(
     Column("seconds", Double),
 )
 
-keys = Table(
+api_keys = Table(
     "penchant_keys",
     metadata,
     Column("name", Text, primary_key=True),

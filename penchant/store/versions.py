@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from penchant import ids
+from penchant import times
 from penchant.errors import PenchantError
 from penchant.store import tables
 from penchant.store.database import Store
@@ -143,7 +143,7 @@ def report_missing(store: Store, version: Version) -> None:
     if version.missing_since is None:
         with store.write() as connection:
             is_news = _versions.path == version.path, _versions.missing_since.is_(None)
-            connection.execute(update(tables.versions).where(*is_news).values(missing_since=ids.now()))
+            connection.execute(update(tables.versions).where(*is_news).values(missing_since=times.now()))
 
 
 def missed(store: Store) -> Version | None:
@@ -180,7 +180,7 @@ def mark_pruned(store: Store, keep: int, keep_milliseconds: int, holder: str | N
         check_lease(connection, holder)
         present = _select(connection, ~_versions.pruned)
         recent = [
-            one for one in present if one.may_be_sound and one.created_at > ids.now() - keep_milliseconds
+            one for one in present if one.may_be_sound and one.created_at > times.now() - keep_milliseconds
         ]
         good = [one.number for one in recent if not (one.objection or one.damage) or one.number == active]
         doubtful = [one.number for one in recent[:keep] if one.number not in good]

@@ -5,11 +5,11 @@ import numpy as np
 from penchant import items
 from penchant.arrays import Keys
 from penchant.recommender.loaded_model import LoadedModel
-from penchant.service.answers.pages import moment
 from penchant.service.live.lanes import compute
 from penchant.service.live.reading import Reading
 from penchant.service.schemas.requests import SearchOptions
 from penchant.service.schemas.responses import Item, ItemDetails
+from penchant.times import moment
 
 _ITEMS_A_TURN = 100
 

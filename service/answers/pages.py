@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 
 from penchant.service.http.problems import Problem
 from penchant.service.live.reading import Reading
@@ -10,7 +9,6 @@ from penchant.service.schemas.requests import PageOptions
 from penchant.store.ratings import Entry
 
 _CURSOR = re.compile(r"(-?[0-9]{1,17})_([0-9]{1,9})")
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 async def read_page(
@@ -29,7 +27,3 @@ async def read_page(
     await reading.take_turn(len(lines))
     page = lines[: options.limit]
     return page, "{}_{}".format(*page[-1].cursor) if len(lines) > len(page) else None
-
-
-def moment(milliseconds: int | None) -> datetime | None:
-    return None if milliseconds is None else _EPOCH + timedelta(milliseconds=milliseconds)

@@ -30,7 +30,7 @@ from penchant.service.http.parameters import (
     take_from_query,
 )
 from penchant.service.http.problems import Problem
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 
 _JSON = (b"content-type", b"application/json")
 # More than any route has.

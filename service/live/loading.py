@@ -71,10 +71,10 @@ class Loader:
         return edition
 
     def confirm(self) -> None:
-        edition, is_makeshift = self._job.result() if self._job else (None, False)
-        self._job, self.has_failed = None, is_makeshift
+        edition, is_fallback = self._job.result() if self._job else (None, False)
+        self._job, self.has_failed = None, is_fallback
         self._has_edition |= edition is not None
-        if not is_makeshift:
+        if not is_fallback:
             self._reached = self._target
 
     def forget(self) -> None:
@@ -85,9 +85,9 @@ class Loader:
     def close(self) -> None:
         self._thread.shutdown(wait=False)
 
-    def _load(self, makeshift: bool) -> tuple[LoadedModel | None, bool]:
-        serving = load_snapshot(self._store, self._snapshot_store, makeshift=makeshift)
-        return _edition_of(serving), serving is not None and serving.is_makeshift
+    def _load(self, allow_fallback: bool) -> tuple[LoadedModel | None, bool]:
+        serving = load_snapshot(self._store, self._snapshot_store, allow_fallback=allow_fallback)
+        return _edition_of(serving), serving is not None and serving.is_fallback
 
     def _keep_watch(self) -> None:
         def look() -> None:

@@ -7,7 +7,7 @@ from time import monotonic
 
 import numpy as np
 
-from penchant import ids
+from penchant import times
 from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.query import Ranked
 from penchant.service import limits
@@ -29,7 +29,7 @@ class Trend:
 
     def __init__(self, store: Store, span: int) -> None:
         began = monotonic()
-        self._days = daily_counts(store, ids.now(), span)
+        self._days = daily_counts(store, times.now(), span)
         self._item_count = max((int(day.items.max()) + 1 for day in self._days.values()), default=0)
         self._group_people()
         self._rankings: OrderedDict[tuple[int, bool], Ranked] = OrderedDict()

@@ -7,7 +7,7 @@ from time import monotonic
 
 from starlette.datastructures import State
 
-from penchant import ids
+from penchant import times
 from penchant.service.live.view import LiveView
 from penchant.service.monitoring.counters import Counters
 from penchant.store.events import Rating
@@ -36,7 +36,7 @@ class LiveError:
 
     def _compare(self, sample: list[Rating]) -> None:
         view: LiveView = self._state.view
-        earliest = ids.now() - _RECENT_MILLISECONDS
+        earliest = times.now() - _RECENT_MILLISECONDS
         for user, item, rating, at in sample:
             is_live = rating in view.replica.state.scale and (at is None or at >= earliest)
             if is_live and (predicted := view.peek(user, item)) is not None:

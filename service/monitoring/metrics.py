@@ -8,7 +8,7 @@ from itertools import accumulate
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from penchant import ids
+from penchant import times
 from penchant.service.monitoring.counters import Sums
 from penchant.service.monitoring.requests import LATENCY_BOUNDS
 from penchant.store.status import Status
@@ -75,7 +75,7 @@ def _training(status: Status) -> Iterator[Metric]:
 def _model(status: Status) -> Iterator[Metric]:
     if not (active := status.active):
         return
-    age = (ids.now() - active.created_at) / 1000
+    age = (times.now() - active.created_at) / 1000
     yield GaugeMetricFamily("penchant_model_version", "The active version.", active.number)
     yield GaugeMetricFamily("penchant_model_age_seconds", "Time since it was published.", age)
     yield GaugeMetricFamily("penchant_model_pinned", "Whether a rollback holds it.", status.pinned)

@@ -6,7 +6,7 @@ from fastapi import Query
 from penchant.items import Edit
 from penchant.items import Item as StoredItem
 from penchant.service.answers import items
-from penchant.service.answers.pages import moment, read_page
+from penchant.service.answers.pages import read_page
 from penchant.service.dependencies import Fresh, Writer
 from penchant.service.http.problems import Problem
 from penchant.service.http.routing import Router, needs
@@ -24,7 +24,8 @@ from penchant.service.schemas.responses import (
 )
 from penchant.service.schemas.writes import Batch, ItemFields, ItemName, NamedItemFields
 from penchant.store import catalogue, erasure, ratings
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
+from penchant.times import moment
 
 router = Router(tags=["items"])
 

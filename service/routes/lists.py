@@ -14,7 +14,7 @@ from penchant.service.schemas.requests import (
     Visitor,
 )
 from penchant.service.schemas.responses import ItemList, SimilarList, UserList
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 
 router = Router(tags=["lists"])
 

@@ -10,7 +10,7 @@ from penchant.service.http.routing import Router, needs
 from penchant.service.monitoring.metrics import Metrics
 from penchant.service.routes import operations
 from penchant.service.schemas.admin import ServiceStatus, Statistics
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 from penchant.store.status import read_status
 
 router = Router(tags=["monitoring"])

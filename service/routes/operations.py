@@ -8,7 +8,6 @@ from datetime import date, timedelta
 
 from starlette.requests import Request
 
-from penchant.service.answers.pages import moment
 from penchant.service.live.freshness import LAG
 from penchant.service.live.reading import Reading
 from penchant.service.monitoring.counters import Sums
@@ -17,6 +16,7 @@ from penchant.store.database import Store
 from penchant.store.statistics import Distributions
 from penchant.store.status import Totals, read_status
 from penchant.store.versions import list_versions
+from penchant.times import moment
 
 # Here every source but `personal` is a fallback. For /popular, say, none is.
 _ROUTES_ABOUT_USERS = {"/predict", "/predict/{user}/{item}", "/recommend/{user}", "/rank"}

@@ -8,7 +8,7 @@ from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import ExplainOptions, Pairs
 from penchant.service.schemas.responses import Explanation, Prediction, Predictions
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 
 router = Router(tags=["predictions"])
 

@@ -6,8 +6,8 @@ from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.responses import Deleted, Receipt
 from penchant.service.schemas.writes import Batch, NewRating, NewSeen, Retraction, rows_of
+from penchant.store.api_keys import Right
 from penchant.store.events import Counts, Deletion, Rating, Seen
-from penchant.store.keys import Right
 
 router = Router(tags=["ratings"])
 

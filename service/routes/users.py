@@ -2,7 +2,7 @@ from typing import Annotated
 
 from fastapi import Query
 
-from penchant.service.answers.pages import moment, read_page
+from penchant.service.answers.pages import read_page
 from penchant.service.dependencies import Fresh, Writer
 from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
@@ -10,7 +10,8 @@ from penchant.service.schemas.requests import PageOptions
 from penchant.service.schemas.responses import Deleted, SeenItem, SeenItems, UserRating, UserRatings
 from penchant.service.schemas.writes import Batch, UserName
 from penchant.store import erasure, ratings
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
+from penchant.times import moment
 
 router = Router(tags=["users"])
 

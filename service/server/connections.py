@@ -6,7 +6,7 @@ import resource
 from typing import Protocol
 
 from penchant.service import limits
-from penchant.store.keys import Right
+from penchant.store.api_keys import Right
 
 # For the database, snapshots and logs.
 _OTHER_FILES = 128

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from penchant.cli.main import app
 from penchant.cli.progress import progress_bar
 from penchant.errors import PenchantError
-from penchant.store import keys
+from penchant.store import api_keys
 from penchant.trainer.background.job import train_once
 from tests.support.stored import dump, write_planted
 
@@ -45,7 +45,7 @@ def test_status_and_versions_follow_a_rollback(penchant, store, settings):
 
 def test_a_key_is_shown_once_and_stored_as_a_hash(penchant, store):
     secret = penchant("keys", "create", "shop", "--right", "write").strip()
-    assert keys.rights(store) == {keys.digest(secret.encode()): keys.Right.write}
+    assert api_keys.rights(store) == {api_keys.digest(secret.encode()): api_keys.Right.write}
     assert re.search(r"shop +write", penchant("keys", "list"))
     assert secret not in dump(store) + penchant("keys", "list")
     for arguments, cause in [
@@ -56,7 +56,7 @@ def test_a_key_is_shown_once_and_stored_as_a_hash(penchant, store):
         with pytest.raises(PenchantError, match=cause):
             penchant("keys", *arguments)
     penchant("keys", "revoke", "shop")
-    assert keys.rights(store) == {}
+    assert api_keys.rights(store) == {}
 
 
 def test_the_scale_changes_although_the_setting_already_names_the_new_one(penchant, store):

@@ -13,7 +13,7 @@ from penchant.settings import Settings
 from penchant.snapshots.format import FORMAT
 from penchant.snapshots.loading import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
-from penchant.store import catalogue, feed, keys, ratings, versions
+from penchant.store import api_keys, catalogue, feed, ratings, versions
 from penchant.store.bulk.dumps import all_items
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Deletion, Rating, Seen
@@ -41,7 +41,7 @@ def observe(store, settings):
     facts = {
         "scale": str(state.scale),
         "serving": [serving.version.number, state.pinned, len(versions.list_versions(store))],
-        "keys": [[key.name, key.right.name, key.digest.hex()] for key in keys.list_keys(store)],
+        "keys": [[key.name, key.right.name, key.digest.hex()] for key in api_keys.list_keys(store)],
         "items": [
             [item.id, item.title, item.categories, item.group, item.hidden, item.attributes]
             for item in all_items(store)
@@ -85,7 +85,7 @@ def record(folder):
             "attributes": {"price": 9.5},
         }
         catalogue.edit(store, [Edit("i1", fields)])
-        keys.create(store, "shop", keys.Right.public)
+        api_keys.create(store, "shop", api_keys.Right.public)
         for algorithm in ("elfm-degdo", "dwbmf"):
             train_once(store, settings, TrainingRequest(TrainingOptions(algorithm=algorithm)))
         versions.pin(store, 1)

@@ -6,10 +6,10 @@ import shutil
 import pytest
 from sqlalchemy import MetaData, insert, select
 
-from penchant import ids
+from penchant import times
 from penchant.settings import Settings
-from penchant.snapshots.history import activate
 from penchant.snapshots.loading import load_snapshot
+from penchant.snapshots.retention import activate
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store.bulk.dumps import all_items
 from penchant.store.database import Store
@@ -57,7 +57,7 @@ def test_a_recorded_installation_opens_whole(recording, settings):
 
 
 def test_the_upgrade_from_the_first_schema_finds_the_entries_and_ends_future_times(settings):
-    tomorrow = ids.now() + 80_000_000
+    tomorrow = times.now() + 80_000_000
     with Store(settings) as store:
         if store.file:
             create_file(store.file)
@@ -76,7 +76,7 @@ def test_the_upgrade_from_the_first_schema_finds_the_entries_and_ends_future_tim
     with open_store(settings, upgrade=True) as store:
         entries = {item.id: item.catalogued_at for item in all_items(store)}
         assert entries == {"titled": 7, "blank": 7, "rated": None, "left over": None}
-        later = ids.now() + 1
+        later = times.now() + 1
         assert write(store, Rating("ann", "rated", 1, later), Rating("bob", "titled", 1, later)) == Counts(
             2, 0
         )

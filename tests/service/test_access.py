@@ -12,8 +12,8 @@ from penchant.service.http.routing import Route
 from penchant.service.keyring import Keyring, saved_key
 from penchant.service.site import create_api
 from penchant.settings import Settings
-from penchant.store import keys
-from penchant.store.keys import Right
+from penchant.store import api_keys
+from penchant.store.api_keys import Right
 from tests.service.conftest import SHOP
 from tests.support.servers import wait_for
 
@@ -38,7 +38,7 @@ def test_every_route_needs_its_right(site):
     assert {route.path for route in routes if not isinstance(route, Route)} == {"/static"}
     operations = [f"{verb} {one.path}" for one in routes if isinstance(one, Route) for verb in one.methods]
     assert set(operations) > OPEN | PUBLIC | READING_POSTS
-    held = {right: keys.create(site.store, f"walk-{right.name}", right) for right in Right}
+    held = {right: api_keys.create(site.store, f"walk-{right.name}", right) for right in Right}
 
     for right, key in [(None, None), (None, "not-a-key"), *held.items()]:
         with site.server.client(key) as http:
@@ -78,13 +78,13 @@ def test_the_scheme_may_be_in_any_case_but_not_missing(site):
 
 
 def test_a_key_works_at_once_on_every_worker_until_it_is_revoked(site):
-    with site.server.client(keys.create(site.store, "brief", Right.read)) as http:
+    with site.server.client(api_keys.create(site.store, "brief", Right.read)) as http:
 
         def statuses():
             return {http.get("/status", headers={"Connection": "close"}).status_code for _ in range(20)}
 
         assert statuses() == {200}
-        keys.revoke(site.store, "brief")
+        api_keys.revoke(site.store, "brief")
         wait_for(lambda: statuses() == {401}, 30)
 
 

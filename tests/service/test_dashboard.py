@@ -4,8 +4,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from penchant.store import keys, trainings
-from penchant.store.keys import Right
+from penchant.store import api_keys, trainings
+from penchant.store.api_keys import Right
 from tests.support.postgres import missing
 from tests.support.proxies import NAIVE, documented_recipe, nginx
 from tests.support.servers import wait_for
@@ -71,7 +71,7 @@ def test_it_asks_for_a_key_and_says_when_one_is_wrong_or_too_weak(visit, shop):
 
     enter("a-typo")
     expect(page.get_by_role("alert")).to_contain_text("This key is unknown")
-    enter(keys.create(shop.store, "viewer", Right.read))
+    enter(api_keys.create(shop.store, "viewer", Right.read))
     expect(page.get_by_role("heading", name="Try it")).to_be_visible()
     page.get_by_role("link", name="Models").click()
     expect(page.get_by_role("alert")).to_contain_text("needs the right `admin`")

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from penchant.store import keys, versions
-from penchant.store.keys import Right
+from penchant.store import api_keys, versions
+from penchant.store.api_keys import Right
 from tests.support.client import Client
 from tests.support.postgres import Postgres
 from tests.support.scenario import GENRES, two_camps
@@ -107,7 +107,7 @@ def test_through_outages_of_postgresql_reads_go_on_and_no_write_is_lost(tmp_path
 
         # A stored key has to outlast the outage too.
         with load(
-            server, keys.create(service.store, "app", Right.write), read, read, batches.send, batches.send
+            server, api_keys.create(service.store, "app", Right.write), read, read, batches.send, batches.send
         ):
             check(is_away=False)
             with postgres.frozen():

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from penchant.store import keys
-from penchant.store.keys import Right
+from penchant.store import api_keys
+from penchant.store.api_keys import Right
 from tests.support.servers import PENCHANT, Installation, wait_for
 from tests.support.service import running_service
 from tests.support.sockets import LIVE, Wire, head, memory_growth, request
@@ -24,7 +24,7 @@ HALF_A_HEAD = b"GET /health/live HTTP/1.1\r\nCookie: "
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     with running_service(tmp_path_factory.mktemp("flooded")) as service:
-        service.public_key = keys.create(service.store, "site", Right.public)
+        service.public_key = api_keys.create(service.store, "site", Right.public)
         yield service
 
 

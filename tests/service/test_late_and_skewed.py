@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from penchant import ids
+from penchant import times
 from penchant.files.importing import Import
 from penchant.files.options import ReadOptions
 from penchant.settings import Settings
@@ -126,9 +126,9 @@ def test_a_clock_that_runs_ahead_harms_nobody(service):
 
 
 def test_a_replicas_own_clock_dates_nothing(service, monkeypatch):
-    now = ids.now()
+    now = times.now()
     with monkeypatch.context() as fast:
-        fast.setattr(ids, "now", lambda: now + 3_600_000)
+        fast.setattr(times, "now", lambda: now + 3_600_000)
         write(service.store, Rating("relayed", "clock", 5))
     assert service.api.rate("relayed", "clock", 2, rated_at=ahead())["accepted"] == 1
 

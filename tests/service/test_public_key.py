@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from penchant.store import keys
+from penchant.store import api_keys
 from tests.support.client import Client, ids_of
 from tests.support.scenario import GENRES
 from tests.support.servers import wait_for
@@ -17,7 +17,7 @@ OPTIONS = [{}, {"diversity": 0.6}, {"one_per_group": True}, {"category": ["sf"]}
 
 
 def public_client(service, name):
-    return Client(service.server.url, keys.create(service.store, name, keys.Right.public))
+    return Client(service.server.url, api_keys.create(service.store, name, api_keys.Right.public))
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from penchant import ids
+from penchant import times
 from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
 from penchant.snapshots import format
@@ -43,7 +43,7 @@ def test_workers_on_another_machine_read_what_was_saved(machine):
 def test_a_sweep_spares_what_is_kept_or_may_be_about_to_be(machine, monkeypatch):
     snapshot_store = machine("trainer")
     with monkeypatch.context() as long_ago:
-        long_ago.setattr(ids, "now", lambda: 1_600_000_000_000)
+        long_ago.setattr(times, "now", lambda: 1_600_000_000_000)
         kept, abandoned, foreign = (
             snapshot_store.save(epoch, SNAPSHOT) for epoch in ("epoch", "epoch", "other")
         )

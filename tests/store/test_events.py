@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from penchant import ids
+from penchant import times
 from penchant.scale import Scale
 from penchant.store import events, ratings
 from penchant.store.erasure import erase_items, erase_users
@@ -116,7 +116,7 @@ def test_concurrent_writers_share_no_key_and_no_revision(store):
 
 @pytest.mark.parametrize(("erase", "name"), [(erase_users, "ann"), (erase_items, "dune")])
 def test_erasure_leaves_no_id_and_a_dated_replay_restores_nothing(store, erase, name):
-    replay = [Rating("ann", "dune", 4, ids.now()), Seen("ann", "dune", at=5)]
+    replay = [Rating("ann", "dune", 4, times.now()), Seen("ann", "dune", at=5)]
     write(store, *replay, Rating("bob", "heat", 2))
     assert erase(store, [name, "nobody"]) == 1
     assert write(store, *replay) == Counts(0, 2)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from penchant import ids
+from penchant import times
 from penchant.errors import PenchantError, Unavailable
 from penchant.model.packing import assemble, flatten
 from penchant.phrases import counted
 from penchant.settings import Settings
 from penchant.snapshots.format import Missing, Snapshot
-from penchant.snapshots.history import prune
 from penchant.snapshots.loading import LoadedSnapshot, load_snapshot
+from penchant.snapshots.retention import prune
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.database import Store
@@ -95,7 +95,7 @@ def _train_and_publish(
     started = time.monotonic()
     report("Loading ratings", 0, 0)
     try:
-        serving = load_snapshot(store, snapshot_store, makeshift=not holder)
+        serving = load_snapshot(store, snapshot_store, allow_fallback=not holder)
     except Missing:
         # A command is how somebody moves the snapshots to another place.
         if holder:
@@ -125,7 +125,7 @@ def _train_and_publish(
     stored = snapshot_store.save(state.epoch, Snapshot(arrays, facts))
     draft = Version(
         number=0,
-        created_at=ids.now(),
+        created_at=times.now(),
         **stored._asdict(),
         revision=state.revision,
         event_count=state.event_count,

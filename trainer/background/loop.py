@@ -9,12 +9,12 @@ import time
 import uuid
 from contextlib import suppress
 
-from penchant import ids
+from penchant import times
 from penchant.allocator import release_free_pages
 from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
-from penchant.snapshots.history import prune
 from penchant.snapshots.loading import verify_snapshot
+from penchant.snapshots.retention import prune
 from penchant.snapshots.storage import SnapshotStore
 from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store import trainings, versions
@@ -132,7 +132,7 @@ class Trainer:
         return _POLL_SECONDS
 
     def _reason(self, status: Status) -> str | None:
-        return reason_to_train(status, versions.newest(self._store), self._settings, ids.now())
+        return reason_to_train(status, versions.newest(self._store), self._settings, times.now())
 
     def _train_if_due(self) -> None:
         status = read_status(self._store)

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 from penchant.errors import PenchantError
 from penchant.files.columns import named_roles
 from penchant.files.formats.layout import HEAD_ROWS, Layout, find_layout, lay_out
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import LONGEST_LINE, Workspace, literal
 
 Record: TypeAlias = tuple[int, list[str], str | None]
@@ -22,7 +22,7 @@ Record: TypeAlias = tuple[int, list[str], str | None]
 DELIMITERS = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 
-def read_delimited(space: Workspace, path: Path, reading: ReadOptions) -> Table:
+def read_delimited(space: Workspace, path: Path, reading: ReadOptions) -> Source:
     with path.open(encoding="utf-8") as file:
         head = list(islice(((n, line) for n, line in enumerate(file, 1) if line.strip()), HEAD_ROWS))
     layouts = {

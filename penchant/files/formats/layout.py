@@ -9,7 +9,7 @@ from typing import TypeAlias
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import named_roles
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace
 
 # A line's number and its cells.
@@ -49,7 +49,7 @@ def find_layout(head: Sequence[Row], reading: ReadOptions) -> Layout:
 
 def lay_out(
     space: Workspace, source: str, layout: Layout, reading: ReadOptions, format: str, place: str
-) -> Table:
+) -> Source:
     """Define `records` as the rows of `source` that lie below the header."""
     line, first = layout.rows[0]
     has_header = layout.has_names or _is_header(first, reading) if reading.header is None else reading.header
@@ -69,7 +69,7 @@ def lay_out(
         FROM ({source}) WHERE line >= {line + has_header}""")
     if line > 1:
         format += f", from {place} {line}"
-    return Table(format, names, has_header, place)
+    return Source(format, names, has_header, place)
 
 
 def _has_names(row: Sequence[str], usual_width: int, reading: ReadOptions) -> bool:

@@ -6,7 +6,7 @@ from decimal import Decimal
 import orjson
 
 from penchant.files.formats.delimited import spooled_rows
-from penchant.files.options import Table
+from penchant.files.options import Source
 from penchant.files.workspace import Workspace
 from penchant.store.bulk.foreign import query_rows
 
@@ -17,7 +17,7 @@ class SqlSource:
     sql: str
 
 
-def read_query(space: Workspace, query: SqlSource) -> Table:
+def read_query(space: Workspace, query: SqlSource) -> Source:
     rows = query_rows(query.url, query.sql)
     names = next(rows)
     compound = set()
@@ -36,4 +36,4 @@ def read_query(space: Workspace, query: SqlSource) -> Table:
 
     records = ((line, list(map(text, range(len(names)), row)), None) for line, row in enumerate(rows, 1))
     space.run(f"CREATE VIEW records AS {spooled_rows(space, records)}")
-    return Table("the query's result", names, place="row", exact=True, compound=frozenset(compound))
+    return Source("the query's result", names, place="row", exact=True, compound=frozenset(compound))

@@ -11,13 +11,13 @@ import orjson
 from penchant.errors import PenchantError
 from penchant.files.cells import whole
 from penchant.files.formats.delimited import numbered_lines
-from penchant.files.options import Table
+from penchant.files.options import Source
 from penchant.files.workspace import LONGEST_LINE, Workspace, identifier, literal
 
 MOST_FIELDS = 1000
 
 
-def read_json(space: Workspace, path: Path) -> Table:
+def read_json(space: Workspace, path: Path) -> Source:
     with path.open(encoding="utf-8") as file:
         lines = filter(None, map(str.strip, iter(lambda: file.readline(LONGEST_LINE), "")))
         head = list(islice(lines, 2))
@@ -42,12 +42,12 @@ def read_json(space: Workspace, path: Path) -> Table:
     return _from_objects(space, source, "JSON", "record")
 
 
-def read_json_lines(space: Workspace, path: Path, format: str, place: str) -> Table:
+def read_json_lines(space: Workspace, path: Path, format: str, place: str) -> Source:
     source = f"SELECT line, try_cast(text AS JSON) AS json FROM ({numbered_lines(space, path)})"
     return _from_objects(space, rf"{source} WHERE regexp_matches(text, '\S')", format, place)
 
 
-def read_parquet(space: Workspace, path: Path) -> Table:
+def read_parquet(space: Workspace, path: Path) -> Source:
     source = f"read_parquet({literal(path)})"
     types = {name: kind for name, kind, *_ in space.run(f"DESCRIBE FROM {source}")}
     nested = {
@@ -60,10 +60,10 @@ def read_parquet(space: Workspace, path: Path) -> Table:
         cells.append(f"coalesce({whole(cell) if is_fraction else cell}, '')")
     _define_records(space, cells, "NULL::VARCHAR", source, "row_number() OVER ()")
     compound = frozenset(at for at, name in enumerate(types) if name in nested or types[name] == "BOOLEAN")
-    return Table("Parquet", list(types), place="row", exact=True, compound=compound)
+    return Source("Parquet", list(types), place="row", exact=True, compound=compound)
 
 
-def _from_objects(space: Workspace, source: str, format: str, place: str) -> Table:
+def _from_objects(space: Workspace, source: str, format: str, place: str) -> Source:
     """Take each field's text as it stands. DuckDB's own typing would turn some ids into dates or numbers."""
     types: dict[str, set[str]] = defaultdict(set)
     shapes = (
@@ -88,7 +88,7 @@ def _from_objects(space: Workspace, source: str, format: str, place: str) -> Tab
         space, cells, flaw, f"(SELECT *, json_extract(json, [{pointers}]) AS found FROM ({source}))"
     )
     compound = frozenset(at for at, kinds in enumerate(types.values()) if kinds & {"NESTED", "BOOLEAN"})
-    return Table(format, list(types), place=place, exact=True, compound=compound)
+    return Source(format, list(types), place=place, exact=True, compound=compound)
 
 
 def _define_records(

@@ -13,7 +13,7 @@ from penchant.errors import PenchantError
 from penchant.files.formats.delimited import read_delimited
 from penchant.files.formats.structured import read_json, read_parquet
 from penchant.files.formats.workbook import read_workbook
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace
 
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -21,7 +21,7 @@ _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 
 
-def read_file(space: Workspace, path: Path, reading: ReadOptions) -> Table:
+def read_file(space: Workspace, path: Path, reading: ReadOptions) -> Source:
     """Read a file, or standard input for "-"."""
     try:
         path = _unpack(space, path)

@@ -9,11 +9,11 @@ from penchant.errors import PenchantError
 from penchant.files.columns import REQUIRED, named_roles
 from penchant.files.formats.delimited import spooled_rows
 from penchant.files.formats.layout import HEAD_ROWS, Row, find_layout, lay_out
-from penchant.files.options import ReadOptions, Table
+from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace
 
 
-def read_workbook(space: Workspace, path: Path, reading: ReadOptions) -> Table:
+def read_workbook(space: Workspace, path: Path, reading: ReadOptions) -> Source:
     try:
         with path.open("rb") as file:
             sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), reading)

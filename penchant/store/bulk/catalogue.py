@@ -52,13 +52,13 @@ def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[
 
 
 def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[Verdict]) -> list[_Pending]:
-    roster = IdAllocator(change, tables.items, [edit.id for edit in edits])
-    stored, deleted = stored_rows(change, roster), _kept_out(roster, policy)
+    allocator = IdAllocator(change, tables.items, [edit.id for edit in edits])
+    stored, deleted = stored_rows(change, allocator), _kept_out(allocator, policy)
     pending: list[_Pending] = []
     for edit in edits:
         row = None
         verdict: Verdict = "disputed" if edit.id in deleted else "added"
-        if (key := roster.keys.get(edit.id)) is not None:
+        if (key := allocator.keys.get(edit.id)) is not None:
             row = to_row(applied(edit, to_item(stored[key]), change.now))
             verdict = "same" if row == stored[key] else "replaced"
         verdicts[verdict] += 1
@@ -70,13 +70,13 @@ def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[
 def _write(change: Change, pending: list[_Pending], edited: set[int], policy: Policy) -> None:
     save_rows(change, [row for _, _, row in pending if row and row[0] not in edited])
     if edits := [Edit(id, fields) for id, fields, row in pending if not row or row[0] in edited]:
-        roster = IdAllocator(change, tables.items, [edit.id for edit in edits])
-        deleted = _kept_out(roster, policy)
-        edit_within(change, roster, [edit for edit in edits if edit.id not in deleted])
+        allocator = IdAllocator(change, tables.items, [edit.id for edit in edits])
+        deleted = _kept_out(allocator, policy)
+        edit_within(change, allocator, [edit for edit in edits if edit.id not in deleted])
 
 
-def _kept_out(roster: IdAllocator, policy: Policy) -> set[str]:
-    return set() if policy.disputed == "replace" else roster.erased_at.keys() - roster.keys.keys()
+def _kept_out(allocator: IdAllocator, policy: Policy) -> set[str]:
+    return set() if policy.disputed == "replace" else allocator.erased_at.keys() - allocator.keys.keys()
 
 
 def _steps(edits: Iterable[Edit]) -> Iterator[list[Edit]]:

@@ -17,11 +17,12 @@ from sqlalchemy import Connection, Table
 from penchant.errors import PenchantError
 from penchant.scale import Scale
 from penchant.store import history, tables
-from penchant.store.bulk.sides import Side
-from penchant.store.bulk.staging import UNDATED, Arrivals, analyze, create_table, staged
+from penchant.store.bulk.sides import StagedIds
+from penchant.store.bulk.staging import Arrivals, analyze, create_table, staged
 from penchant.store.database import Change, Store
 from penchant.store.id_allocator import retire_unused, stamp
 from penchant.store.state import State, read_state_and_time
+from penchant.times import UNDATED
 
 # What became of a row: "gone" is a replay of what was deleted or erased since, "disputed" is an undated
 # row that differs from what is stored, and "removed" is a stored row that a mirrored source lacks.
@@ -147,8 +148,8 @@ class _Merger:
         self._connection, self._target, self._policy, self._start = connection, target, policy, start
         self._run = connection.exec_driver_sql
         self._sides = (
-            Side(connection, "user", tables.users, arrivals.users),
-            Side(connection, "item", tables.items, arrivals.items),
+            StagedIds(connection, "user", tables.users, arrivals.users),
+            StagedIds(connection, "item", tables.items, arrivals.items),
         )
         self.verdicts: Counter[Verdict] = Counter(added=arrivals.count)  # type: ignore[assignment]
 
@@ -256,8 +257,8 @@ class _Merger:
             AND revision <= {self._start.revision}""").rowcount
         for side in self._sides:
             keys = self._run(f"SELECT DISTINCT {side.name}_key FROM penchant_missing").scalars().all()
-            stamp(change, side.roster_table, keys)
-            retire_unused(change, side.roster_table, keys)
+            stamp(change, side.id_table, keys)
+            retire_unused(change, side.id_table, keys)
 
 
 @contextmanager

@@ -10,15 +10,15 @@ from penchant.store.database import Change
 from penchant.store.id_allocator import IdAllocator
 from penchant.store.sets import upsert
 
-# A roster takes a few hundred bytes for each id.
+# An allocator takes a few hundred bytes for each id.
 _IDS_A_STEP = 20_000
 
 
-class Side:
+class StagedIds:
     """Keeps the temporary table `penchant_{name}_keys`, where `n` is a staged row's `{name}_n`."""
 
-    def __init__(self, connection: Connection, name: str, roster_table: Table, ids: Sequence[str]) -> None:
-        self.name, self.roster_table = name, roster_table
+    def __init__(self, connection: Connection, name: str, id_table: Table, ids: Sequence[str]) -> None:
+        self.name, self.id_table = name, id_table
         self._connection, self._ids = connection, ids
         self._staged: Sequence[int] = range(len(ids))
         self._keys = Table(
@@ -36,8 +36,8 @@ class Side:
         """Note the key and the erasure of each id that has either. Return whether any has."""
         self._connection.execute(self._keys.delete())
         any_known = False
-        for part, roster in self._rosters(change):
-            found = ((n, roster.key(id), roster.erased_at.get(id)) for n, id in part)
+        for part, allocator in self._allocators(change):
+            found = ((n, allocator.key(id), allocator.erased_at.get(id)) for n, id in part)
             rows = [row for row in found if row[1] is not None or row[2] is not None]
             upsert(self._connection, self._keys, ("n", "key", "erased_at"), rows)
             any_known |= bool(rows)
@@ -51,9 +51,9 @@ class Side:
     def give_keys(self, change: Change) -> str:
         """Create or stamp each id, and return the SQL for a staged row's key."""
         keys: list[int] = []
-        for part, roster in self._rosters(change):
-            keys += [roster.touch(id) for _, id in part]
-            roster.save()
+        for part, allocator in self._allocators(change):
+            keys += [allocator.touch(id) for _, id in part]
+            allocator.save()
         # A run of new ids, as in any first import, needs no join.
         offset = keys[0] - self._staged[0]
         if all(key - n == offset for n, key in zip(self._staged, keys, strict=True)):
@@ -64,8 +64,8 @@ class Side:
         analyze(self._connection, self._keys.name)
         return f"{self.name[0]}.key"
 
-    def _rosters(self, change: Change) -> Iterator[tuple[list[tuple[int, str]], IdAllocator]]:
+    def _allocators(self, change: Change) -> Iterator[tuple[list[tuple[int, str]], IdAllocator]]:
         is_empty = getattr(change.state, f"{self.name}_count") == 0
         for start in range(0, len(self._staged), _IDS_A_STEP):
             part = [(n, self._ids[n]) for n in self._staged[start : start + _IDS_A_STEP]]
-            yield part, IdAllocator(change, self.roster_table, () if is_empty else [id for _, id in part])
+            yield part, IdAllocator(change, self.id_table, () if is_empty else [id for _, id in part])

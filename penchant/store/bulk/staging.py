@@ -11,10 +11,10 @@ from sqlalchemy import Connection
 
 from penchant.errors import PenchantError
 from penchant.store.database import Store
+from penchant.times import UNDATED
 
 # Users and items as positions in the import's lists of ids, values, and times.
 Batch: TypeAlias = Sequence[NDArray[Any]]
-UNDATED = -(2**62)
 
 _SQLITE_SETTINGS = "PRAGMA cache_size = -200000", "PRAGMA threads = 2"
 _POSTGRESQL_SETTINGS = (

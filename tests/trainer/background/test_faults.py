@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from penchant import ids
-from penchant.snapshots.history import prune
+from penchant import times
+from penchant.snapshots.retention import prune
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.status import read_status
@@ -59,8 +59,8 @@ def test_a_trainer_killed_at_any_step_leaves_a_good_model(trained, store, settin
     server.ok("POST", "/ratings", [{"user": "new", "item": f"i{n}", "rating": 5} for n in range(9)])
     trained.start("trainer")
     wait_until_serving(server, expected + 1)
-    an_hour_later = ids.now() + 3_601_000
-    monkeypatch.setattr(ids, "now", lambda: an_hour_later)
+    an_hour_later = times.now() + 3_601_000
+    monkeypatch.setattr(times, "now", lambda: an_hour_later)
     prune(store, snapshot_store, settings.model_copy(update={"keep_versions": 1}), None)
     assert list(snapshot_store.folder.glob("*/*")) == [snapshot_store.folder / read_status(store).active.path]
 

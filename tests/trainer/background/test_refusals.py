@@ -2,7 +2,7 @@
 
 import pytest
 
-from penchant import ids
+from penchant import times
 from penchant.scale import Scale
 from penchant.store import trainings, versions
 from penchant.store.events import Rating
@@ -50,8 +50,8 @@ def test_neither_time_nor_a_trickle_brings_another_training(trainer, store):
 def test_a_refusal_outlasts_its_snapshot(trainer, store, monkeypatch):
     trainings.request_training(store)
     trainer.step()
-    in_a_year = ids.now() + 365 * 86_400_000
-    monkeypatch.setattr(ids, "now", lambda: in_a_year)
+    in_a_year = times.now() + 365 * 86_400_000
+    monkeypatch.setattr(times, "now", lambda: in_a_year)
     versions.mark_pruned(store, 3, 86_400_000, None)
     trainer.step()
     assert (numbers(store), len(read_status(store).versions)) == ((2, 4), 1)

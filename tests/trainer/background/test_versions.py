@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from penchant import ids
+from penchant import times
 from penchant.errors import PenchantError
 from penchant.scale import Scale
 from penchant.settings import Settings
-from penchant.snapshots import history
+from penchant.snapshots import retention
 from penchant.snapshots.loading import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
@@ -53,7 +53,7 @@ def test_a_pin_outlasts_trainings_and_pruning_until_it_is_released(store, settin
     settings = settings.model_copy(update={"keep_versions": 2})
     for _ in range(2):
         train_once(store, settings)
-    history.activate(store, snapshot_store, 1)
+    retention.activate(store, snapshot_store, 1)
     assert [train_once(store, settings).outcome for _ in range(2)] == [Outcome.held] * 2
     status = read_status(store)
     assert [version.number for version in status.versions] == [4, 3, 1]
@@ -61,7 +61,7 @@ def test_a_pin_outlasts_trainings_and_pruning_until_it_is_released(store, settin
     assert load_snapshot(store, snapshot_store).version.number == 1
     for number, fate in [(2, "pruned"), (10**30, "does not exist")]:
         with pytest.raises(NoSuchVersion, match=fate):
-            history.activate(store, snapshot_store, number)
+            retention.activate(store, snapshot_store, number)
 
     assert versions.release(store)
     assert read_status(store).training_requested
@@ -72,19 +72,19 @@ def test_a_pin_outlasts_trainings_and_pruning_until_it_is_released(store, settin
 
 def test_snapshots_expire_except_the_active_one(store, settings, snapshot_store, monkeypatch):
     newest = [train_once(store, settings) for _ in range(2)][-1].version
-    monkeypatch.setattr(ids, "now", lambda: newest.created_at + 31 * 86_400_000)
-    history.prune(store, snapshot_store, settings, None)
+    monkeypatch.setattr(times, "now", lambda: newest.created_at + 31 * 86_400_000)
+    retention.prune(store, snapshot_store, settings, None)
     assert on_disk(snapshot_store) == {newest.path}
 
 
 def test_damage_gives_the_newest_sound_version_and_ends_a_pin(store, settings, snapshot_store):
     second = [train_once(store, settings) for _ in range(3)][1].version
-    history.activate(store, snapshot_store, 2)
+    retention.activate(store, snapshot_store, 2)
     truncate(next((snapshot_store.folder / second.path).glob("*.npy")))
     assert load_snapshot(store, snapshot_store).version.number == 1
     assert read_status(store).training_requested
     with pytest.raises(NoSuchVersion, match="damaged"):
-        history.activate(store, snapshot_store, 2)
+        retention.activate(store, snapshot_store, 2)
     assert train_once(store, settings).outcome == Outcome.activated
     assert second.path not in on_disk(snapshot_store)
 

@@ -12,7 +12,7 @@ from penchant.ids import check_id
 from penchant.store import tables
 from penchant.store.database import Store
 
-_keys = tables.keys.c
+_keys = tables.api_keys.c
 
 
 class Right(IntEnum):
@@ -24,7 +24,7 @@ class Right(IntEnum):
     admin = 4
 
 
-class Key(NamedTuple):
+class ApiKey(NamedTuple):
     name: str
     right: Right
     created_at: int
@@ -47,21 +47,21 @@ def create(store: Store, name: str, right: Right) -> str:
         if change.connection.scalar(select(_keys.name).where(_keys.name == name)):
             raise PenchantError(f"There is already a key named {name!r}. Revoke it, or choose another name.")
         row = {"name": name, "digest": digest(secret.encode()).hex(), "right_name": right.name}
-        change.connection.execute(insert(tables.keys).values(**row, created_at=change.now))
+        change.connection.execute(insert(tables.api_keys).values(**row, created_at=change.now))
     return secret
 
 
 def revoke(store: Store, name: str) -> None:
     with store.change() as change:
-        if not change.connection.execute(delete(tables.keys).where(_keys.name == name)).rowcount:
+        if not change.connection.execute(delete(tables.api_keys).where(_keys.name == name)).rowcount:
             raise PenchantError(f"There is no key named {name!r}. See `penchant keys list`.")
 
 
-def list_keys(store: Store) -> list[Key]:
+def list_keys(store: Store) -> list[ApiKey]:
     with store.connect() as connection:
-        rows = connection.execute(select(tables.keys).order_by(_keys.created_at))
+        rows = connection.execute(select(tables.api_keys).order_by(_keys.created_at))
         return [
-            Key(row.name, Right[row.right_name], row.created_at, bytes.fromhex(row.digest)) for row in rows
+            ApiKey(row.name, Right[row.right_name], row.created_at, bytes.fromhex(row.digest)) for row in rows
         ]
 
 
