@@ -1,1 +1,5 @@
-"""Alembic's migrations. Number each after the last, and name the newest in `penchant.store.tables.SCHEMA`."""
+"""Alembic's revisions. They only go up: the way back is a backup.
+
+After an edit to `penchant.store.tables`, `alembic revision --autogenerate -m "What changes"` writes the next
+one. Name it in that module's SCHEMA.
+"""
