@@ -6,19 +6,21 @@ from importlib.metadata import packages_distributions
 
 from packaging.utils import canonicalize_name
 
-from tests.support.installs import PACKAGES, ROOT, declared, pinned
+from tests.support.repository import ROOT, SOURCE_FOLDERS, declared, pinned
 
 
 def importers():
     """Return the source files that import each library, by its top-level module."""
     found = {}
-    for file in (file for package in PACKAGES for file in (ROOT / package).rglob("*.py")):
+    for file in (file for folder in SOURCE_FOLDERS for file in (ROOT / folder).rglob("*.py")):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
                 for alias in node.names:
                     module = getattr(node, "module", alias.name).partition(".")[0]
                     found.setdefault(module, set()).add(str(file.relative_to(ROOT)))
-    return {name: files for name, files in found.items() if name not in {*PACKAGES, *sys.stdlib_module_names}}
+    return {
+        name: files for name, files in found.items() if name not in {"penchant", *sys.stdlib_module_names}
+    }
 
 
 def test_every_library_that_is_imported_is_declared():

@@ -1,11 +1,10 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from penchant.trainer.hyperparameters import Hyperparameters
+from tests.support.repository import ROOT
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

@@ -8,16 +8,15 @@ import sys
 
 import pytest
 
-from tests.support.installs import (
+from tests.support.accounts import (
     ACCOUNT,
     IS_ROOT,
-    ROOT,
-    copy_source,
     folder_of_account,
     homeless_env,
     make_read_only,
     python_of_account,
 )
+from tests.support.repository import ROOT, copy_source
 
 PARTS = """
 from enum import IntEnum

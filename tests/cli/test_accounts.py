@@ -5,17 +5,10 @@ import subprocess
 import sys
 
 from tests.support import servers
-from tests.support.installs import (
-    ACCOUNT,
-    ROOT,
-    copy_source,
-    folder_of_account,
-    homeless_env,
-    make_read_only,
-    python_of_account,
-)
+from tests.support.accounts import ACCOUNT, folder_of_account, homeless_env, make_read_only, python_of_account
+from tests.support.repository import ROOT, copy_source
 
-MAIN = "from cli.main import main; main()"
+MAIN = "from penchant.cli.main import main; main()"
 
 
 def test_an_account_with_no_home_imports_trains_and_serves_from_an_install_that_it_cannot_write(

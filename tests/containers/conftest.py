@@ -6,7 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.containers.images import ROOT, built, make_base, program, show
+from tests.containers.images import built, make_base, program, show
+from tests.support.repository import ROOT
 
 CLONE_NEWNET = 0x40000000
 

@@ -5,8 +5,9 @@ import shutil
 from graphlib import TopologicalSorter
 
 from tests.containers.containers import Container
-from tests.containers.images import ROOT, output_of, program
+from tests.containers.images import output_of, program
 from tests.support.client import Client
+from tests.support.repository import ROOT
 from tests.support.servers import wait_for
 
 SCALE = "COMPOSE_FILE=docker-compose.yml:docker-compose.scale.yml"

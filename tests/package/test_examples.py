@@ -6,13 +6,11 @@ import re
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import pytest
 
+from tests.support.repository import ROOT
 from tests.support.servers import wait_for
-
-ROOT = Path(__file__).parents[2]
 
 
 def blocks(page):

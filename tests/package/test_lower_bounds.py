@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from tests.support.installs import EXTRAS, ROOT, declared, pinned
+from tests.support.repository import EXTRAS, ROOT, declared, pinned
 
 TOOLS = ["httpx", "hypothesis", "openpyxl", "psutil", "pytest", "pytest-timeout", "pytest-xdist", "scipy"]
 # Between them, these use every library.

@@ -1,12 +1,11 @@
 import re
-import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from penchant.store import api_keys, trainings
 from penchant.store.api_keys import Right
-from tests.support.postgres import missing
+from tests.support.programs import find_program
 from tests.support.proxies import NAIVE, documented_recipe, nginx
 from tests.support.servers import wait_for
 from tests.support.service import running_service
@@ -18,7 +17,7 @@ ODD_ID = "a/b?50%#é"
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or missing("Chromium (Debian: chromium)")
+    chromium = find_program("chromium", "Debian: chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET_NETWORK)

@@ -163,7 +163,7 @@ def test_workers_that_die_leave_their_counts_and_no_pile_of_files(tmp_path):
     living = Counters(tmp_path)
     living.counts["requests", "GET", 200] += 1
     life = (
-        "import asyncio, pathlib, sys; from service.monitoring.tally import Tally;"
+        "import asyncio, pathlib, sys; from penchant.service.monitoring.tally import Tally;"
         "tally = Tally(pathlib.Path(sys.argv[1])); tally.counts['requests', 'GET', 200] += 10;"
         "asyncio.run(tally.share())"
     )

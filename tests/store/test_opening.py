@@ -135,7 +135,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 def test_opening_a_database_imports_nothing_heavy(installation):
     script = (
-        "import sys; from cli.installation import open_installation\n"
+        "import sys; from penchant.cli.installation import open_installation\n"
         "with open_installation(): print({'alembic', 'numpy', 'psycopg'} & set(sys.modules))"
     )
     assert (

@@ -1,19 +1,18 @@
 """A real PgBouncer in transaction mode, on loopback."""
 
-import shutil
 import subprocess
 from contextlib import contextmanager, suppress
 
 import psycopg
 
-from tests.support.postgres import missing
+from tests.support.programs import find_program
 from tests.support.servers import free_port, wait_for
 
 
 @contextmanager
 def pgbouncer(postgres, url, pool_size):
     """Yield the URL that leads to the same database through a pool of that many connections."""
-    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer") or missing("pgbouncer")
+    program = find_program("pgbouncer", "Debian: pgbouncer")
     port = free_port()
     settings = postgres.folder / f"pgbouncer-{port}.ini"
     settings.write_text(f"""

@@ -13,14 +13,8 @@ import psutil
 import psycopg
 import pytest
 
+from tests.support.programs import missing
 from tests.support.servers import free_port
-
-
-def missing(what):
-    """Skip the test for lack of a program, except in CI, where every test has to run."""
-    if os.environ.get("CI"):
-        pytest.fail(f"CI needs {what}")
-    pytest.skip(f"needs {what}")
 
 
 def find_binaries():

@@ -1,7 +1,6 @@
 """Real reverse proxies on loopback, configured from the project's own text."""
 
 import re
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -9,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.postgres import missing
+from tests.support.programs import find_program
+from tests.support.repository import ROOT
 from tests.support.servers import free_port, wait_for
 
-ROOT = Path(__file__).parents[2]
 NAIVE = "location /recs/ { proxy_pass http://127.0.0.1:8000/; }"
 
 
@@ -27,7 +26,7 @@ def documented_recipe():
 @contextmanager
 def nginx(recipe, server):
     """`recipe` goes in a `server` block, and serves 127.0.0.1:8000 below /recs."""
-    program = shutil.which("nginx") or shutil.which("/usr/sbin/nginx") or missing("nginx (Debian: nginx)")
+    program = find_program("nginx", "Debian: nginx")
     port = free_port()
     folders = [f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")]
     configuration = f"""
@@ -46,7 +45,7 @@ def nginx(recipe, server):
 @contextmanager
 def caddy(server):
     """The scale override's proxy, with `server` as its one replica."""
-    program = shutil.which("caddy") or missing("Caddy (conda-forge: caddy)")
+    program = find_program("caddy", "conda-forge: caddy")
     port = free_port()
     configuration = (ROOT / "deploy/Caddyfile").read_text().replace(":8000 {", f":{port} {{")
     configuration = configuration.replace("0.0.0.0", "127.0.0.1")

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import shutil
 import socket
 import subprocess
 import threading
@@ -15,7 +14,7 @@ import pytest
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from tests.support.postgres import missing
+from tests.support.programs import find_program
 from tests.support.servers import wait_for
 
 _PARTS = ["master", "volume", "filer", "s3"]
@@ -25,7 +24,7 @@ class S3:
     """`env` has the variables that lead a client to this server and to no other."""
 
     def __init__(self, folder):
-        self._weed = shutil.which("weed") or missing("weed (conda-forge: seaweedfs)")
+        self._weed = find_program("weed", "conda-forge: seaweedfs")
         self._folder = folder
         with ExitStack() as probes:
             names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
