@@ -15,8 +15,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from penchant.errors import PenchantError
-from penchant.processors import usable_processors
 from penchant.scale import Scale
+from penchant.system import usable_processors
 
 
 def _split_at_commas(value: object) -> object:

@@ -39,6 +39,5 @@ def test_numba_is_extended_only_where_the_kernels_fingerprints_see_it():
     files = importers()
     assert files["numba"] | files["llvmlite"] == {
         "penchant/model/vectors.py",
-        "penchant/fingerprint.py",
         "penchant/kernel_cache.py",
     }

@@ -243,7 +243,7 @@ def test_penchants_own_kernels_have_the_same_fingerprints_in_every_process():
     script = """
 import sys, trainer.warm_up
 from numba.extending import is_jitted
-from penchant.fingerprint import fingerprint
+from penchant.kernel_cache import fingerprint
 ours = [module for name, module in sorted(sys.modules.items()) if name.startswith(("penchant.", "trainer."))]
 for kernel in (value for module in ours for value in vars(module).values() if is_jitted(value)):
     print(kernel.__name__, fingerprint(kernel))

@@ -5,9 +5,9 @@ import pytest
 
 from penchant.errors import PenchantError
 from penchant.ids import check_id
-from penchant.processors import usable_processors
 from penchant.scale import Scale
 from penchant.settings import Settings
+from penchant.system import usable_processors
 
 
 def test_settings_come_from_the_environment(monkeypatch):

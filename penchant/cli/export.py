@@ -32,7 +32,7 @@ def export(
 ) -> None:
     """Write all ratings, seen events, items or recommendations to a file."""
     from penchant.files import exporting
-    from penchant.files.writers import write_rows
+    from penchant.files.exporting import write_rows
 
     if items + seen + recommendations > 1:
         raise PenchantError("Give only one of --items, --seen and --recommendations.")

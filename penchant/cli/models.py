@@ -35,11 +35,11 @@ def list_versions(
 @app.command()
 def activate(version: Annotated[int, typer.Argument(help="A number from `penchant models list`.")]) -> None:
     """Make a version serve, and pin it until `release`."""
-    from penchant.snapshots import retention
+    from penchant.snapshots import registry
     from penchant.snapshots.storage import SnapshotStore
 
     with open_installation() as (settings, store):
-        retention.activate(store, SnapshotStore(settings), version)
+        registry.activate(store, SnapshotStore(settings), version)
     print(f"Version {version} is active, and stays so until `penchant models release`.")
 
 
@@ -71,7 +71,7 @@ def _describe(version: "Version", state: "State") -> list[str]:
         is_active and state.pinned and "pinned",
         version.pruned and "pruned",
         version.damage and f"damaged: {version.damage}",
-        version.objection and f"refused: {version.objection}",
+        version.rejection_reason and f"refused: {version.rejection_reason}",
     ]
     metrics = version.record["metrics"].get("model", {})
     return [

@@ -63,7 +63,8 @@ def migrate() -> None:
 def status() -> None:
     """Show what is stored, what serves, and what the trainer did."""
     from penchant.snapshots.storage import SnapshotStore
-    from penchant.store.status import count_totals, read_status
+    from penchant.store.statistics import count_totals
+    from penchant.store.status import read_status
 
     with open_installation() as (settings, store):
         now, totals = read_status(store), count_totals(store)
@@ -99,7 +100,7 @@ def status() -> None:
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(help="The file to create.")]) -> None:
     """Copy the SQLite database to a file, while the service runs."""
-    from penchant.store.backups import back_up
+    from penchant.store.sqlite import back_up
 
     with open_installation() as (_, store):
         if not store.file:
@@ -124,8 +125,8 @@ def restore(
     from penchant.settings import Settings
     from penchant.snapshots.storage import SnapshotStore
     from penchant.store import restoring
-    from penchant.store.backups import renew_epoch
     from penchant.store.engines import database_url, sqlite_file
+    from penchant.store.restoring import renew_epoch
 
     settings = Settings()
     snapshot_store, database = SnapshotStore(settings), sqlite_file(database_url(settings))

@@ -9,14 +9,13 @@ from typing import Any
 import orjson
 
 from penchant import ids, items
-from penchant.attributes import check_attribute
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe, find_column
 from penchant.files.options import ReadOptions, Source
 from penchant.files.times import read_time, time_problem
 from penchant.files.workspace import Workspace
-from penchant.items import Edit, Fields
+from penchant.items import Edit, Fields, check_attribute
 
 _TEXTS = ("title", "categories", "group", "attributes")
 _NO_CATEGORIES = ("", "(no genres listed)")

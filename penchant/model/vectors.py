@@ -17,8 +17,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from penchant.arrays import Floats
-from penchant.fingerprint import fingerprint
-from penchant.kernel_cache import cache_on_disk
+from penchant.kernel_cache import cache_on_disk, fingerprint
 
 LANES = 16
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -5,9 +5,10 @@ import io
 import math
 import mmap
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,12 +18,14 @@ import orjson
 
 from penchant.errors import PenchantError, Unavailable
 from penchant.snapshots import memory
+from penchant.system import sync
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 # Hashing and syncing release the GIL, and the disk takes several syncs in one go.
 _THREADS = 4
 _LONGEST_MANIFEST = 1 << 28
+_ARRAY_NAME = re.compile(r"[\w.-]+")
 
 
 class Damaged(PenchantError):
@@ -59,10 +62,13 @@ def write(folder: Path, snapshot: Snapshot) -> str:
     return checksum
 
 
-def read(folder: Path, checksum: str, register: Path, is_copy: bool) -> Snapshot:
+def read(
+    folder: Path, checksum: str | None = None, sharing_file: Path | None = None, is_copy: bool = False
+) -> Snapshot:
     """Copy the arrays into memory and verify every byte there, so that the files may change at any time.
 
-    Processes with the same `register` share that memory. Files that have changed since are read again, to
+    Without a `checksum`, the manifest is taken as it is, and the arrays are held to the checksums in it.
+    Processes with the same `sharing_file` share the memory. Files that have changed since are read again, to
     find the damage, unless they are only a copy of the snapshot.
     """
     manifest = read_manifest(folder, checksum)
@@ -83,8 +89,8 @@ def read(folder: Path, checksum: str, register: Path, is_copy: bool) -> Snapshot
                 source.readinto(content)
                 _compare(file, hashlib.sha256(content).hexdigest(), checksums[name])
 
-    identity = checksum if is_copy else hashlib.sha256(f"{checksum} {stamps}".encode()).hexdigest()
-    content = np.frombuffer(memory.hold(f"penchant-{identity}", max(end, 1), fill, register), np.uint8)
+    identity = hashlib.sha256(repr((checksums, None if is_copy else stamps)).encode()).hexdigest()
+    content = np.frombuffer(memory.hold(f"penchant-{identity}", max(end, 1), fill, sharing_file), np.uint8)
     # Touch each page now, or the first requests would wait for as many faults.
     content[:: mmap.PAGESIZE].sum()
     return Snapshot({name: _array_in(content[span]) for name, span in spans.items()}, manifest)
@@ -98,25 +104,25 @@ def verify(folder: Path, checksum: str) -> None:
             _compare(file, _checksum(file), expected)
 
 
-def read_manifest(folder: Path, checksum: str) -> dict[str, Any]:
+def read_manifest(folder: Path, checksum: str | None) -> dict[str, Any]:
     with _expecting_files(), (folder / MANIFEST).open("rb") as file:
         text = file.read(min(os.fstat(file.fileno()).st_size, _LONGEST_MANIFEST))
-    _compare(folder / MANIFEST, hashlib.sha256(text).hexdigest(), checksum)
-    manifest: dict[str, Any] = orjson.loads(text)
-    if (found := manifest.pop("format")) > FORMAT:
-        raise NewerFormat(
-            f"The snapshot has format {found}, and this Penchant reads only up to {FORMAT}. "
-            "Upgrade Penchant, or run `penchant train` for a snapshot that it can read."
-        )
-    return manifest
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    if checksum is not None:
+        _compare(folder / MANIFEST, hashlib.sha256(text).hexdigest(), checksum)
+    manifest: dict[str, Any] = {}
+    with suppress(ValueError):
+        manifest = orjson.loads(text)
+    match manifest:
+        case {"format": int(found)} if found > FORMAT:
+            remedy = "train again" if checksum is None else "run `penchant train`"
+            raise NewerFormat(
+                f"The snapshot has format {found}, and this Penchant reads only up to {FORMAT}. "
+                f"Upgrade Penchant, or {remedy} for a snapshot that it can read."
+            )
+        # An array's name becomes a path, which must not lead out of the folder.
+        case {"format": int(), "arrays": dict(arrays), **facts} if all(map(_ARRAY_NAME.fullmatch, arrays)):
+            return {"arrays": arrays, **facts}
+    raise Damaged(f"{MANIFEST} is not a snapshot's manifest")
 
 
 @contextmanager
@@ -138,7 +144,7 @@ def _measure(path: Path) -> os.stat_result:
         except Exception:
             # NumPy parses the header as Python, which fails in many ways.
             raise Damaged(f"{path.name} does not match its checksum") from None
-        if found.st_size != file.tell() + math.prod(shape) * dtype.itemsize:
+        if dtype.hasobject or found.st_size != file.tell() + math.prod(shape) * dtype.itemsize:
             raise Damaged(f"{path.name} does not match its checksum")
     return found
 

@@ -23,14 +23,14 @@ Fill: TypeAlias = Callable[[mmap.mmap], None]
 _PATIENCE, _BYTES_A_SECOND = 2.0, 50e6
 
 
-def hold(name: str, size: int, fill: Fill, register: Path) -> mmap.mmap:
+def hold(name: str, size: int, fill: Fill, sharing_file: Path | None) -> mmap.mmap:
     """Return the memory of this name, which stands for its content. A write to it would stay private.
 
-    `register` is a file in which processes tell each other where their copies are.
+    In `sharing_file`, processes tell each other where their copies are. Without one, nothing is shared.
     """
-    if sys.platform == "linux":
+    if sharing_file and sys.platform == "linux":
         # Sharing only saves memory. If the files are at fault, `fill` says so again below.
-        with suppress(OSError), _turn_at(register, _PATIENCE + size / _BYTES_A_SECOND) as file:
+        with suppress(OSError), _turn_at(sharing_file, _PATIENCE + size / _BYTES_A_SECOND) as file:
             held = {place: found for place in file.read().split() if (found := _name_at(place))}
             places = [place for place in held if held[place] == name]
             descriptor = _borrow(places, name) or _create(name, size, fill)
@@ -45,9 +45,9 @@ def hold(name: str, size: int, fill: Fill, register: Path) -> mmap.mmap:
 
 
 @contextmanager
-def _turn_at(register: Path, seconds: float) -> Iterator[TextIO]:
+def _turn_at(sharing_file: Path, seconds: float) -> Iterator[TextIO]:
     deadline = time.monotonic() + seconds
-    with register.open("a+", errors="replace") as file:
+    with sharing_file.open("a+", errors="replace") as file:
         while time.monotonic() < deadline:
             with suppress(BlockingIOError):
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -18,6 +18,7 @@ from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings, absolute_folder
 from penchant.snapshots import format
 from penchant.snapshots.format import Damaged, Missing, Snapshot
+from penchant.system import sync
 
 # A snapshot that no version names may be about to get one. After this long its writer has died.
 _ABANDONED_MILLISECONDS = 3600_000
@@ -36,7 +37,7 @@ class SnapshotStore:
     def __init__(self, settings: Settings) -> None:
         self._bucket = None
         self.folder = settings.data_dir / "snapshots"
-        self._register = settings.data_dir / "snapshot-memory"
+        self._sharing_file = settings.data_dir / "snapshot-memory"
         url = settings.snapshot_url
         if url and url.startswith("s3://"):
             from penchant.snapshots.bucket import Bucket
@@ -62,7 +63,7 @@ class SnapshotStore:
 
         Any other Unavailable means that it is out of reach.
         """
-        read = partial(format.read, register=self._register, is_copy=self._bucket is not None)
+        read = partial(format.read, sharing_file=self._sharing_file, is_copy=self._bucket is not None)
         return self._open(path, checksum, read)
 
     def verify(self, path: str, checksum: str) -> None:
@@ -146,7 +147,7 @@ class SnapshotStore:
             with suppress(OSError) if self._bucket else nullcontext():
                 folder.rename(target)
                 for parent in (target.parent, self.folder):
-                    format.sync(parent)
+                    sync(parent)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -24,7 +24,7 @@ from penchant.arrays import Keys
 from penchant.model.item_graph import MIN_SUPPORT
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.sets import each_number, fetch, gather
+from penchant.store.dialects import each_number, fetch, gather
 
 DAY_MILLISECONDS = 24 * 3600 * 1000
 _ITEMS_A_QUERY = 5_000

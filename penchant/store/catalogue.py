@@ -12,8 +12,8 @@ from penchant.errors import PenchantError
 from penchant.items import MAX_ATTRIBUTES, Edit, Item
 from penchant.store import tables
 from penchant.store.database import Change, Store
+from penchant.store.dialects import among, fetch, gather, upsert
 from penchant.store.id_allocator import IdAllocator, stamps
-from penchant.store.sets import among, fetch, gather, upsert
 
 _NAMES = (
     "key",

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingErr
 from penchant.errors import DatabaseLost, PenchantError, Unavailable
 from penchant.scale import Scale
 from penchant.settings import Settings
-from penchant.store import history, tables
+from penchant.store import commit_log, tables
 from penchant.store.engines import database_url, make_engine, shown, sqlite_file
 from penchant.store.sqlite import SqliteFile
 from penchant.store.state import State, read_state, read_state_and_time
@@ -52,9 +52,9 @@ class Change:
 
     def continues(self, earlier: State) -> bool:
         """Whether the database still has the history that led to `earlier`."""
-        return history.continues(self.connection, self.before, earlier)
+        return commit_log.continues(self.connection, self.before, earlier)
 
-    def require_history_of(self, earlier: State) -> None:
+    def require_timeline_of(self, earlier: State) -> None:
         """Keys and revisions that were read before a restore mean something else after it."""
         if not self.continues(earlier):
             raise PenchantError("The database was restored meanwhile, so nothing was changed. Try again.")
@@ -158,10 +158,10 @@ class Store:
         """
         with self._writing(connection) if connection else self.write() as writing:
             before, now = read_state_and_time(writing, lock=True)
-            change = Change(writing, history.next_state(writing, before, self._last_commit), now, before)
+            change = Change(writing, commit_log.next_state(writing, before, self._last_commit), now, before)
             yield change
             self._last_commit = change.state
-            history.record(writing, change.state)
+            commit_log.record(writing, change.state)
             writing.execute(_SAVE_STATE, change.state._asdict())
 
     @contextmanager

@@ -14,8 +14,8 @@ from sqlalchemy import ColumnElement, Table, case, delete, func, select, tuple_
 from penchant.scale import Scale
 from penchant.store import tables
 from penchant.store.database import Change, Store
+from penchant.store.dialects import each_number, fetch, gather, upsert
 from penchant.store.id_allocator import IdAllocator, retire_unused
-from penchant.store.sets import each_number, fetch, gather, upsert
 from penchant.times import UNDATED
 
 

@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, case, select
 
 from penchant.arrays import Keys
 from penchant.recommender.users import UserChanges
-from penchant.store import history, tables
+from penchant.store import commit_log, tables
 from penchant.store.catalogue import ITEM_COLUMNS, ItemColumns
 from penchant.store.database import Store
-from penchant.store.sets import fetch, gather
+from penchant.store.dialects import fetch, gather
 from penchant.store.state import State, read_state
 
 # A large change is read this many keys at a time, which bounds its memory and each pause of other threads.
@@ -41,7 +41,7 @@ def poll(store: Store, known: State | None) -> Changes | None:
         return None
     with store.read() as connection:
         state = read_state(connection)
-        if known and not history.continues(connection, state, known):
+        if known and not commit_log.continues(connection, state, known):
             known = None
         since = known.revision if known else -1
         user_pages = _USERS.pages(connection, since, state.user_count)

@@ -13,7 +13,7 @@ from sqlalchemy import Select, Table, Update, bindparam, exists, select, update
 
 from penchant.store import tables
 from penchant.store.database import Change, Store
-from penchant.store.sets import among, fetch, gather, upsert
+from penchant.store.dialects import among, fetch, gather, upsert
 
 
 class IdAllocator:

@@ -2,7 +2,6 @@
 
 import secrets
 import uuid
-from pathlib import Path
 
 from sqlalchemy import (
     Column,
@@ -20,10 +19,11 @@ from sqlalchemy.exc import DBAPIError
 
 from penchant import times
 from penchant.errors import DatabaseLost, PenchantError, Unavailable
-from penchant.scale import Scale
 from penchant.settings import Settings
 from penchant.store import tables
 from penchant.store.database import Store
+from penchant.store.scales import adopt_scale
+from penchant.store.sqlite import back_up, create_file
 
 # Alembic's own table, which is read without Alembic because importing that slows every command.
 _schema = Table(
@@ -56,7 +56,7 @@ def open_store(
             with Store(settings) as patient:
                 _bring_up_to_date(patient, upgrade)
         if settings.rating_scale:
-            _adopt_scale(store, settings.rating_scale)
+            adopt_scale(store, settings.rating_scale)
         return store
     except (Unavailable, DBAPIError, OSError) as error:
         store.close()
@@ -86,13 +86,6 @@ def _refuse_newer(schema: str) -> None:
         )
 
 
-def create_file(file: Path) -> None:
-    # Closing a file drops the locks that this process's connections hold on it, so it is opened only once.
-    if not file.exists():
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file.touch(mode=0o600)
-
-
 def _bring_up_to_date(store: Store, upgrade: bool) -> None:
     with store.write() as connection:
         if not store.file:
@@ -105,8 +98,6 @@ def _bring_up_to_date(store: Store, upgrade: bool) -> None:
             if not upgrade:
                 raise PenchantError(f"The database has the older schema {schema}. Run `penchant migrate`.")
             if store.file:
-                from penchant.store.backups import back_up
-
                 back_up(store.file, store.file.with_name(f"before-schema-{tables.SCHEMA}-{times.now()}.db"))
             run_migrations(connection, tables.SCHEMA)
 
@@ -126,14 +117,3 @@ def run_migrations(connection: Connection, schema: str) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", _MIGRATIONS)
     upgrade(config, schema)
-
-
-def _adopt_scale(store: Store, wanted: Scale) -> None:
-    if store.state().chosen_scale is None:
-        with store.change() as change:
-            change.set_scale(change.state.chosen_scale or wanted)
-    if (stored := store.state().scale) != wanted:
-        raise PenchantError(
-            f"PENCHANT_RATING_SCALE is {wanted}, but the stored ratings are on the scale {stored}. "
-            f"Remove the setting, or change the stored scale with `penchant scale {wanted}`."
-        )

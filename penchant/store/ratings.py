@@ -30,7 +30,7 @@ from penchant.dataset import History
 from penchant.model.query import OverBudget
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.sets import among, each_number, fetch, gather
+from penchant.store.dialects import among, each_number, fetch, gather
 
 _ratings, _seen = tables.ratings.c, tables.seen.c
 # The planner matches an index on an expression only to one that is spelled out.

@@ -1,17 +1,20 @@
-"""Putting a backup in the place of the SQLite file."""
+"""Putting a backup in the place of the SQLite file, and starting a new epoch after any restore."""
 
 import sqlite3
+import uuid
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+
+from sqlalchemy import update
 
 from penchant import times
 from penchant.errors import PenchantError
 from penchant.settings import Settings
 from penchant.store import tables
-from penchant.store.backups import back_up, renew_epoch, scratch_file
 from penchant.store.database import Store
-from penchant.store.opening import create_file, open_store
+from penchant.store.opening import open_store
+from penchant.store.sqlite import back_up, create_file, scratch_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,17 @@ def restore(settings: Settings, database: Path, backup: Path) -> Replaced:
     except (OSError, sqlite3.Error) as error:
         raise PenchantError(f"Cannot restore {backup}: {getattr(error, 'strerror', error)}.") from error
     return replaced
+
+
+def renew_epoch(store: Store) -> str:
+    """Disown every snapshot, make workers start over, and ask for a training. Return the former epoch."""
+    with store.change() as change:
+        former = change.state.epoch
+        change.state = change.state._replace(epoch=str(uuid.uuid4()), active_version=None, pinned=False)
+        change.request_training()
+        change.connection.execute(update(tables.versions).values(pruned=True))
+        change.connection.execute(update(tables.trainer).values(holder=None, held_until=0, stage=None))
+    return former
 
 
 def _check(backup: Path) -> None:

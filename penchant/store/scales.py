@@ -1,4 +1,4 @@
-"""Changing the scale that is stored with the ratings."""
+"""Setting and changing the scale that is stored with the ratings."""
 
 from sqlalchemy import func, select
 
@@ -26,3 +26,14 @@ def change_scale(store: Store, scale: Scale) -> None:
             )
         change.set_scale(scale)
         change.request_training()
+
+
+def adopt_scale(store: Store, wanted: Scale) -> None:
+    if store.state().chosen_scale is None:
+        with store.change() as change:
+            change.set_scale(change.state.chosen_scale or wanted)
+    if (stored := store.state().scale) != wanted:
+        raise PenchantError(
+            f"PENCHANT_RATING_SCALE is {wanted}, but the stored ratings are on the scale {stored}. "
+            f"Remove the setting, or change the stored scale with `penchant scale {wanted}`."
+        )

@@ -1,18 +1,23 @@
-"""Connections to a SQLite file, which keep to the file that its path leads to.
+"""A SQLite file: connections that keep to the file that its path leads to, the writers' lock, and copies.
 
 An open connection goes on writing to a file that was deleted or replaced, where no later start finds it.
 """
 
+import errno
+import fcntl
 import os
 import sqlite3
+import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from io import FileIO
 from pathlib import Path
 from typing import TypeAlias
 
-from penchant.errors import DatabaseLost, Unavailable
-from penchant.store.file_lock import FileLock
+from penchant.errors import DatabaseLost, PenchantError, Unavailable
+from penchant.system import sync
 
 # The database, its log and the log's index: each one's device and inode, or None if there is no such file.
 _Files: TypeAlias = list[tuple[int, int] | None]
@@ -30,6 +35,7 @@ _SETTINGS = (
 )
 # Writers wait while a checkpoint waits for readers.
 _CHECKPOINT_MILLISECONDS = 20
+_MARK_BYTES = 8
 
 
 class SqliteFile:
@@ -134,3 +140,82 @@ class SqliteFile:
 
     def _lost(self) -> Unavailable:
         return DatabaseLost.because("its file has been deleted, moved or replaced")
+
+
+class FileLock:
+    """A file beside the database, by which its writers take turns and its readers learn of a write.
+
+    SQLite checkpoints after it has let go of its own lock, and up to 3.51.2 a write at that moment can
+    damage the file. Its own waiting also backs off so far that a busy service starves other writers.
+    """
+
+    def __init__(self, database: Path) -> None:
+        self._path = f"{database}-lock"
+
+    @contextmanager
+    def hold(self, timeout: float | None) -> Iterator[None]:
+        """Wait for the turn to write, or raise Unavailable. Leave a new mark afterwards."""
+        started = time.monotonic()
+        try:
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            is_lost = error.errno in (errno.ENOENT, errno.EACCES, errno.EPERM, errno.EROFS)
+            cause = f"cannot open its lock file ({error.strerror})"
+            raise (DatabaseLost if is_lost else Unavailable).because(cause) from error
+        with FileIO(descriptor, "r+") as lock:
+            while True:
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | (0 if timeout is None else fcntl.LOCK_NB))
+                    break
+                waited = time.monotonic() - started
+                if timeout is not None and waited > timeout:
+                    raise Unavailable("The database is busy with a long write, such as an import.")
+                time.sleep(min(0.0005 + waited / 100, 0.01))
+            yield
+            try:
+                lock.write(os.urandom(_MARK_BYTES))
+            except OSError as error:
+                raise Unavailable.because(f"cannot write its lock file ({error.strerror})") from error
+
+    def mark(self) -> bytes:
+        """Return a value that changes with each write of any process, before it returns. Empty is unknown."""
+        # It is opened each time, since somebody may delete the file, and then writers make another.
+        try:
+            descriptor = os.open(self._path, os.O_RDONLY)
+        except OSError:
+            return b""
+        try:
+            return os.read(descriptor, _MARK_BYTES)
+        finally:
+            os.close(descriptor)
+
+
+def create_file(file: Path) -> None:
+    # Closing a file drops the locks that this process's connections hold on it, so it is opened only once.
+    if not file.exists():
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.touch(mode=0o600)
+
+
+def back_up(database: Path, target: Path) -> None:
+    """Write a consistent copy, while others go on reading and writing. It is whole or not there."""
+    if target.exists():
+        raise PenchantError(f"{target} already exists. Choose another name for the backup.")
+    try:
+        with scratch_file(target) as copy, closing(sqlite3.connect(database)) as source:
+            source.execute("VACUUM INTO ?", [str(copy)])
+            sync(copy)
+            copy.rename(target)
+        sync(target.parent)
+    except (OSError, sqlite3.Error) as error:
+        raise PenchantError(
+            f"Cannot write the backup {target}: {getattr(error, 'strerror', error)}."
+        ) from error
+
+
+@contextmanager
+def scratch_file(beside: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=beside.parent, prefix=".penchant-") as folder:
+        file = Path(folder) / "copy.db"
+        file.touch(mode=0o600)
+        yield file

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from penchant.scale import DEFAULT_SCALE, Scale
 from penchant.store import tables
-from penchant.store.sets import clock
+from penchant.store.dialects import clock
 
 
 class State(NamedTuple):

@@ -1,4 +1,4 @@
-"""The shape of the stored ratings: over time, over the scale, and over the items."""
+"""Counts that read whole tables: totals, and the ratings over time, the scale and the items."""
 
 import math
 from collections import Counter
@@ -10,11 +10,19 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from penchant.scale import Scale
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.sets import fetch, gather
+from penchant.store.dialects import fetch, gather
 
 _DAY_MILLISECONDS = 86_400_000
 _MOST_BINS = 20
 _ratings = tables.ratings.c
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    users: int
+    items: int
+    ratings: int
+    seen: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +32,14 @@ class Distributions:
     days: dict[int, int]  # since 1970, of the ratings that have a time
     ratings: dict[float, int]  # rounded to a step that suits the scale
     ratings_an_item: dict[int, int]
+
+
+def count_totals(store: Store) -> Totals:
+    """Count the rows of the large tables, which takes time in proportion to them."""
+    counts = [select(func.count(table.c.id)) for table in (tables.users, tables.items)]
+    counts += [select(func.count()).select_from(table) for table in (tables.ratings, tables.seen)]
+    with store.patient().connect() as connection:
+        return Totals(*connection.execute(select(*(count.scalar_subquery() for count in counts))).one())
 
 
 def count_distributions(store: Store) -> Distributions:

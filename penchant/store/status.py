@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
-
 from penchant.scale import Scale
-from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.trainings import Activity, activity
 from penchant.store.versions import Version, list_versions
@@ -22,14 +19,6 @@ class Status:
     versions: list[Version]  # those that still have a snapshot, newest first
 
 
-@dataclass(frozen=True, slots=True)
-class Totals:
-    users: int
-    items: int
-    ratings: int
-    seen: int
-
-
 def read_status(store: Store) -> Status:
     """Read a few small rows."""
     state = store.state()
@@ -40,11 +29,3 @@ def read_status(store: Store) -> Status:
     return Status(
         state.scale, active, state.pinned, max(events_since, 0), requested, activity(store), versions
     )
-
-
-def count_totals(store: Store) -> Totals:
-    """Count the rows of the large tables, which takes time in proportion to them."""
-    counts = [select(func.count(table.c.id)) for table in (tables.users, tables.items)]
-    counts += [select(func.count()).select_from(table) for table in (tables.ratings, tables.seen)]
-    with store.patient().connect() as connection:
-        return Totals(*connection.execute(select(*(count.scalar_subquery() for count in counts))).one())

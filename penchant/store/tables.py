@@ -136,7 +136,7 @@ versions = Table(
     _count("rating_count"),
     Column("seconds", Double, nullable=False),
     Column("record", Text, nullable=False),  # JSON
-    Column("objection", Text),
+    Column("objection", Text, key="rejection_reason"),
     Column("damage", Text),
     _flag("pruned"),
     Column("missing_since", BigInteger),

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, or_, select, update
 from penchant.errors import PenchantError
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.sets import clock
+from penchant.store.dialects import clock
 
 _trainer = tables.trainer.c
 # A running training reports every second, so one that is silent for this long has died.

@@ -47,7 +47,7 @@ class Version:
     rating_count: int
     seconds: float
     record: dict[str, Any]  # settings and held-out metrics
-    objection: str | None = None  # why the gate kept it from serving
+    rejection_reason: str | None = None  # why the gate kept it from serving
     damage: str | None = None  # why its snapshot was refused
     pruned: bool = False  # its snapshot is gone
     missing_since: int | None = None  # when a process missed its snapshot, unless another has found it since
@@ -72,7 +72,7 @@ def newest(store: Store) -> Version | None:
 
 
 def add(store: Store, draft: Version, start: State, holder: str | None) -> tuple[Version, Outcome]:
-    """Number a version whose snapshot is whole, and activate it unless it has an objection or a pin holds.
+    """Number a version whose snapshot is whole, and activate it unless it was rejected or a pin holds.
 
     `start` is the state that it was trained from, and `holder` the background trainer, if that trained it.
     """
@@ -89,7 +89,7 @@ def add(store: Store, draft: Version, start: State, holder: str | None) -> tuple
             "record": orjson.dumps(version.record, option=orjson.OPT_SERIALIZE_NUMPY).decode()
         }
         connection.execute(insert(tables.versions), row)
-        if version.objection:
+        if version.rejection_reason:
             return version, Outcome.refused
         # A pin on a damaged version would keep the service from ever recovering.
         if state.pinned and _select(
@@ -182,7 +182,9 @@ def mark_pruned(store: Store, keep: int, keep_milliseconds: int, holder: str | N
         recent = [
             one for one in present if one.may_be_sound and one.created_at > times.now() - keep_milliseconds
         ]
-        good = [one.number for one in recent if not (one.objection or one.damage) or one.number == active]
+        good = [
+            one.number for one in recent if not (one.rejection_reason or one.damage) or one.number == active
+        ]
         doubtful = [one.number for one in recent[:keep] if one.number not in good]
         kept = {active or 0, *good[:keep], *doubtful[:_DOUBTFUL_KEPT]}
         # While the active one is damaged, any other may be what serves.
@@ -213,4 +215,5 @@ def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Ve
 
 
 def _version_of(row: Row[Any]) -> Version:
-    return Version(**row._asdict() | {"record": orjson.loads(row.record)})
+    fields = dict(zip(_versions.keys(), row, strict=True))
+    return Version(**fields | {"record": orjson.loads(row.record)})

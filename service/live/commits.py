@@ -14,8 +14,8 @@ from penchant.service import limits
 from penchant.service.live.freshness import lag_of
 from penchant.store import events
 from penchant.store.database import Store
+from penchant.store.erasure import Scrubber
 from penchant.store.events import Counts, Deletion, Event, OffScale, Rating, Seen
-from penchant.store.scrubbing import Scrubber
 
 Row = TypeVar("Row")
 Outcome = TypeVar("Outcome")

@@ -7,7 +7,7 @@ from time import monotonic
 
 from penchant.errors import PenchantError, Unavailable
 from penchant.recommender.loaded_model import LoadedModel
-from penchant.snapshots.loading import LoadedSnapshot, load_snapshot
+from penchant.snapshots.registry import LoadedSnapshot, load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store.database import Store

@@ -16,9 +16,9 @@ from penchant.recommender.users import UserChanges, UserDirectory
 from penchant.service.live.trends import Trends
 from penchant.store.audiences import Audiences, audiences
 from penchant.store.catalogue import ItemColumns
+from penchant.store.commit_log import continues
 from penchant.store.database import Store
 from penchant.store.feed import Changes, poll
-from penchant.store.history import continues
 from penchant.store.state import State, read_state
 
 # Taking in this many items holds the event loop for a few hundredths of a second.

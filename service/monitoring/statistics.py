@@ -4,8 +4,7 @@ import asyncio
 from time import monotonic
 
 from penchant.store.database import Store
-from penchant.store.statistics import Distributions, count_distributions
-from penchant.store.status import Totals, count_totals
+from penchant.store.statistics import Distributions, Totals, count_distributions, count_totals
 
 # A count is kept for this many times as long as it took.
 _REST = 20

@@ -7,7 +7,7 @@ from penchant.service.http.problems import Problem
 from penchant.service.http.routing import Router, needs
 from penchant.service.routes import operations
 from penchant.service.schemas.admin import ModelVersions, ServiceStatus
-from penchant.snapshots import retention
+from penchant.snapshots import registry
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.api_keys import Right
@@ -36,7 +36,7 @@ async def activate_model(
     """Make a version serve, and pin it: the trainer activates no other until the pin is released."""
 
     def activate(store: Store) -> None:
-        retention.activate(store, SnapshotStore(request.app.state.site.settings), version)
+        registry.activate(store, SnapshotStore(request.app.state.site.settings), version)
 
     try:
         return await operations.status(request, reading, after=activate)

@@ -13,8 +13,8 @@ from penchant.service.live.reading import Reading
 from penchant.service.monitoring.counters import Sums
 from penchant.service.schemas.admin import ModelVersions, ServiceStatus, Statistics
 from penchant.store.database import Store
-from penchant.store.statistics import Distributions
-from penchant.store.status import Totals, read_status
+from penchant.store.statistics import Distributions, Totals
+from penchant.store.status import read_status
 from penchant.store.versions import list_versions
 from penchant.times import moment
 
@@ -62,7 +62,7 @@ def model_versions(store: Store) -> ModelVersions:
                 "trained_at": moment(one.created_at),
                 "active": one.number == active,
                 "pruned": one.pruned,
-                "objection": one.objection,
+                "objection": one.rejection_reason,
                 "damage": one.damage,
                 "ratings": one.rating_count,
                 "seconds": one.seconds,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, WithJsonSchema
 
 from penchant import items
-from penchant.attributes import check_attribute
+from penchant.items import check_attribute
 from penchant.service import limits
 from penchant.service.schemas.fields import Id, RatingValue, RequestModel, Time
 

@@ -4,7 +4,7 @@ import asyncio
 import gc
 from time import monotonic, thread_time
 
-from penchant.allocator import release_free_pages
+from penchant.system import release_free_pages
 
 _PERIOD_SECONDS = 10
 # A collection holds up every request, so the next waits this many times as long as it took.

@@ -6,10 +6,10 @@ import pytest
 
 from penchant.errors import PenchantError
 from penchant.snapshots.storage import SnapshotStore
-from penchant.store.backups import back_up
 from penchant.store.events import Rating
 from penchant.store.opening import open_store
 from penchant.store.restoring import restore
+from penchant.store.sqlite import back_up
 from penchant.store.status import read_status
 from penchant.trainer.background.job import train_once
 from tests.support.servers import PENCHANT, wait_for

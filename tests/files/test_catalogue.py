@@ -3,11 +3,11 @@ import pytest
 from penchant.errors import PenchantError, Unavailable
 from penchant.items import Edit
 from penchant.store import catalogue
-from penchant.store.backups import renew_epoch
 from penchant.store.bulk.catalogue import merge_items
 from penchant.store.bulk.merging import Policy
 from penchant.store.database import Store
 from penchant.store.erasure import erase_items
+from penchant.store.restoring import renew_epoch
 
 
 def described(load):

@@ -4,8 +4,7 @@ import random
 import pytest
 
 from penchant.errors import PenchantError
-from penchant.files.exporting import export
-from penchant.files.writers import write_rows
+from penchant.files.exporting import export, write_rows
 from penchant.items import Edit
 from penchant.store import catalogue, events
 from penchant.store.bulk.dumps import all_pairs

@@ -11,7 +11,7 @@ from pathlib import Path
 from penchant.items import Edit
 from penchant.settings import Settings
 from penchant.snapshots.format import FORMAT
-from penchant.snapshots.loading import load_snapshot
+from penchant.snapshots.registry import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import api_keys, catalogue, feed, ratings, versions
 from penchant.store.bulk.dumps import all_items

@@ -8,8 +8,7 @@ from sqlalchemy import MetaData, insert, select
 
 from penchant import times
 from penchant.settings import Settings
-from penchant.snapshots.loading import load_snapshot
-from penchant.snapshots.retention import activate
+from penchant.snapshots.registry import activate, load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store.bulk.dumps import all_items
 from penchant.store.database import Store

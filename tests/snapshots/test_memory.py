@@ -130,7 +130,7 @@ def test_a_load_needs_no_room_on_the_disk_and_no_other_process(tmp_path, monkeyp
     with full_disk():
         np.testing.assert_equal(snapshot_store.load(path, checksum).arrays, SNAPSHOT.arrays)
     monkeypatch.setattr("penchant.snapshots.memory._PATIENCE", 0.05)
-    with (tmp_path / "snapshot-memory").open("wb", buffering=0) as register:
-        register.write(b"/proc/self/fd/0 \x00\xff nonsense")
-        fcntl.flock(register, fcntl.LOCK_EX)
+    with (tmp_path / "snapshot-memory").open("wb", buffering=0) as sharing_file:
+        sharing_file.write(b"/proc/self/fd/0 \x00\xff nonsense")
+        fcntl.flock(sharing_file, fcntl.LOCK_EX)
         np.testing.assert_equal(snapshot_store.load(path, checksum).arrays, SNAPSHOT.arrays)

@@ -7,7 +7,7 @@ import pytest
 
 from penchant.errors import Unavailable
 from penchant.service.live.loading import Loader
-from penchant.snapshots.loading import load_snapshot
+from penchant.snapshots.registry import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.opening import open_store

@@ -8,7 +8,7 @@ from penchant.scale import Scale
 from penchant.store import events, ratings
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Counts, Deletion, OffScale, Rating, Seen
-from penchant.store.status import Totals, count_totals
+from penchant.store.statistics import Totals, count_totals
 from tests.support.stored import dump, stored_ratings, write
 
 

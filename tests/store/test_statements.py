@@ -1,7 +1,7 @@
 from sqlalchemy import event, func, select
 
 from penchant.store import tables
-from penchant.store.sets import upsert
+from penchant.store.dialects import upsert
 
 
 def test_batches_of_every_size_make_few_statements_for_a_connection_to_keep(store):

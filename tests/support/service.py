@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from penchant.settings import Settings
-from penchant.snapshots.retention import activate
+from penchant.snapshots.registry import activate
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import versions
 from penchant.store.opening import open_store

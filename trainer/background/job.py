@@ -12,8 +12,7 @@ from penchant.model.packing import assemble, flatten
 from penchant.phrases import counted
 from penchant.settings import Settings
 from penchant.snapshots.format import Missing, Snapshot
-from penchant.snapshots.loading import LoadedSnapshot, load_snapshot
-from penchant.snapshots.retention import prune
+from penchant.snapshots.registry import LoadedSnapshot, load_snapshot, prune
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.database import Store
@@ -47,7 +46,7 @@ class Published:
         version = self.version
         fate = {
             Outcome.activated: "is active",
-            Outcome.refused: f"is not active: {version.objection}",
+            Outcome.refused: f"is not active: {version.rejection_reason}",
             Outcome.held: "is not active, because a rollback is pinned until `penchant models release`",
         }[self.outcome]
         ratings = counted(version.rating_count, "rating")
@@ -132,7 +131,7 @@ def _train_and_publish(
         rating_count=len(data),
         seconds=time.monotonic() - started,
         record=trained.record,
-        objection=trained.objection if holder and is_active_sound else None,
+        rejection_reason=trained.objection if holder and is_active_sound else None,
     )
     try:
         return Published(*versions.add(store, draft, state, holder))
@@ -146,7 +145,7 @@ def _previous(store: Store, serving: LoadedSnapshot) -> Previous:
     arrays, newest = serving.snapshot.arrays, versions.newest(store)
     answers = assemble(Answers, arrays, _ANSWERS) if f"{_ANSWERS}.users" in arrays else None
     refusals = None
-    if newest and newest.objection and newest.number != serving.version.number:
+    if newest and newest.rejection_reason and newest.number != serving.version.number:
         refusals = Refusals(**newest.record.get("refusals", {}))
     return Previous(serving.model, serving.version.record, answers, refusals)
 

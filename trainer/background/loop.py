@@ -10,11 +10,9 @@ import uuid
 from contextlib import suppress
 
 from penchant import times
-from penchant.allocator import release_free_pages
 from penchant.errors import PenchantError, Unavailable
 from penchant.settings import Settings
-from penchant.snapshots.loading import verify_snapshot
-from penchant.snapshots.retention import prune
+from penchant.snapshots.registry import prune, verify_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store import trainings, versions
@@ -24,6 +22,7 @@ from penchant.store.opening import open_store
 from penchant.store.status import Status, read_status
 from penchant.store.trainings import LeaseLost
 from penchant.store.versions import Superseded
+from penchant.system import release_free_pages
 from penchant.trainer.background.heartbeat import heartbeat
 from penchant.trainer.background.job import train_once
 from penchant.trainer.background.schedule import reason_to_train, seconds_of_rest

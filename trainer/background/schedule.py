@@ -21,7 +21,11 @@ def reason_to_train(status: Status, newest: Version | None, settings: Settings, 
         return "there is no model yet"
     unseen = status.events_since - (newest.event_count - status.active.event_count)
     # The same data would only be refused again.
-    if newest.objection and newest.number != status.active.number and unseen < trickle(newest.rating_count):
+    if (
+        newest.rejection_reason
+        and newest.number != status.active.number
+        and unseen < trickle(newest.rating_count)
+    ):
         return None
     if unseen >= settings.retrain_share * newest.rating_count:
         return "enough has changed"

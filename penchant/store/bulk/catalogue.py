@@ -44,7 +44,7 @@ def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[
         if waiting.tell() and not policy.dry_run:
             waiting.seek(0)
             with store.change() as change:
-                change.require_history_of(before.state)
+                change.require_timeline_of(before.state)
                 edited = edited_since(change, before.revision)
                 for line in waiting:
                     _write(change, orjson.loads(line), edited, policy)

@@ -16,9 +16,8 @@ from sqlalchemy import Connection, Table
 
 from penchant.errors import PenchantError
 from penchant.scale import Scale
-from penchant.store import history, tables
-from penchant.store.bulk.sides import StagedIds
-from penchant.store.bulk.staging import Arrivals, analyze, create_table, staged
+from penchant.store import commit_log, tables
+from penchant.store.bulk.staging import Arrivals, StagedIds, analyze, create_table, staged
 from penchant.store.database import Change, Store
 from penchant.store.id_allocator import retire_unused, stamp
 from penchant.store.state import State, read_state_and_time
@@ -104,7 +103,7 @@ class Start(NamedTuple):
             if launched_at is None:
                 return cls(state.revision, now, state)
             time = now - math.ceil(1000 * (monotonic() - launched_at))
-            return cls(history.revision_at(connection, time), time, state)
+            return cls(commit_log.revision_at(connection, time), time, state)
 
 
 _WITH_KEYS = """penchant_staged s
@@ -129,8 +128,8 @@ def merge(
             merger.refuse_mass_deletion()
         if not policy.dry_run and (merger.arriving or merger.verdicts["removed"]):
             with store.change(connection) as change:
-                change.require_history_of(start.state)
-                change.require_history_of(before.state)
+                change.require_timeline_of(start.state)
+                change.require_timeline_of(before.state)
                 if scale and change.state.chosen_scale not in (None, scale):
                     raise PenchantError(f"The scale became {change.state.scale} meanwhile. Import again.")
                 if scale:

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
+from sqlalchemy import BigInteger, Column, Connection, Integer, MetaData, Table
 
 from penchant.errors import PenchantError
-from penchant.store.database import Store
+from penchant.store.database import Change, Store
+from penchant.store.dialects import upsert
+from penchant.store.id_allocator import IdAllocator
 from penchant.times import UNDATED
 
 # Users and items as positions in the import's lists of ids, values, and times.
@@ -27,6 +30,8 @@ _MAY_STAGE = "SELECT has_database_privilege(current_database(), 'TEMPORARY')"
 _ROWS_A_STATEMENT = 500
 _COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _COPY_TYPES = (">i4", ">i4", ">f8", ">i8")
+# An allocator takes a few hundred bytes for each id.
+_IDS_A_STEP = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,3 +108,63 @@ def _copy(driver: Any, batch: Batch) -> None:
         fields += [np.full(len(column), np.dtype(kind).itemsize, ">i4"), column.astype(kind)]
     with driver.cursor() as cursor, cursor.copy("COPY penchant_staged FROM STDIN (FORMAT binary)") as copy:
         copy.write(_COPY_HEADER + np.rec.fromarrays(fields).tobytes() + _COPY_END)
+
+
+class StagedIds:
+    """The users or the items of an import: from their positions in its list of ids to their keys.
+
+    It keeps the temporary table `penchant_{name}_keys`, where `n` is a staged row's `{name}_n`.
+    """
+
+    def __init__(self, connection: Connection, name: str, id_table: Table, ids: Sequence[str]) -> None:
+        self.name, self.id_table = name, id_table
+        self._connection, self._ids = connection, ids
+        self._staged: Sequence[int] = range(len(ids))
+        self._keys = Table(
+            f"penchant_{name}_keys",
+            MetaData(),
+            Column("n", Integer, primary_key=True, autoincrement=False),
+            Column("key", Integer),
+            Column("erased_at", BigInteger),
+            prefixes=["TEMPORARY"],
+            postgresql_on_commit="DROP",
+        )
+        self._keys.create(connection)
+
+    def look_up(self, change: Change) -> bool:
+        """Note the key and the erasure of each id that has either. Return whether any has."""
+        self._connection.execute(self._keys.delete())
+        any_known = False
+        for part, allocator in self._allocators(change):
+            found = ((n, allocator.key(id), allocator.erased_at.get(id)) for n, id in part)
+            rows = [row for row in found if row[1] is not None or row[2] is not None]
+            upsert(self._connection, self._keys, ("n", "key", "erased_at"), rows)
+            any_known |= bool(rows)
+        analyze(self._connection, self._keys.name)
+        return any_known
+
+    def forget_unstaged(self) -> None:
+        query = f"SELECT DISTINCT {self.name}_n FROM penchant_staged ORDER BY 1"
+        self._staged = self._connection.exec_driver_sql(query).scalars().all()
+
+    def give_keys(self, change: Change) -> str:
+        """Create or stamp each id, and return the SQL for a staged row's key."""
+        keys: list[int] = []
+        for part, allocator in self._allocators(change):
+            keys += [allocator.touch(id) for _, id in part]
+            allocator.save()
+        # A run of new ids, as in any first import, needs no join.
+        offset = keys[0] - self._staged[0]
+        if all(key - n == offset for n, key in zip(self._staged, keys, strict=True)):
+            return f"s.{self.name}_n + {offset}"
+        rows = zip(self._staged, keys, strict=True)
+        while step := list(islice(rows, _IDS_A_STEP)):
+            upsert(self._connection, self._keys, ("n", "key"), step)
+        analyze(self._connection, self._keys.name)
+        return f"{self.name[0]}.key"
+
+    def _allocators(self, change: Change) -> Iterator[tuple[list[tuple[int, str]], IdAllocator]]:
+        is_empty = getattr(change.state, f"{self.name}_count") == 0
+        for start in range(0, len(self._staged), _IDS_A_STEP):
+            part = [(n, self._ids[n]) for n in self._staged[start : start + _IDS_A_STEP]]
+            yield part, IdAllocator(change, self.id_table, () if is_empty else [id for _, id in part])

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from penchant import times
-from penchant.snapshots.retention import prune
+from penchant.snapshots.registry import prune
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.status import read_status

@@ -9,7 +9,7 @@ from penchant.store.versions import Version
 from penchant.trainer.background.schedule import reason_to_train, seconds_of_rest
 
 ACTIVE = Version(1, 0, "", "", 0, revision=1, event_count=1000, rating_count=1000, seconds=1, record={})
-REFUSED = replace(ACTIVE, number=2, event_count=1050, objection="it is worse")
+REFUSED = replace(ACTIVE, number=2, event_count=1050, rejection_reason="it is worse")
 QUIET = Status(Scale(1, 5), ACTIVE, False, 0, False, None, [ACTIVE])
 
 

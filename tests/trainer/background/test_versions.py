@@ -6,13 +6,13 @@ from penchant import times
 from penchant.errors import PenchantError
 from penchant.scale import Scale
 from penchant.settings import Settings
-from penchant.snapshots import retention
-from penchant.snapshots.loading import load_snapshot
+from penchant.snapshots import registry
+from penchant.snapshots.registry import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
-from penchant.store.backups import renew_epoch
 from penchant.store.erasure import erase_users
 from penchant.store.events import Rating
+from penchant.store.restoring import renew_epoch
 from penchant.store.scales import change_scale
 from penchant.store.status import read_status
 from penchant.store.trainings import LeaseLost, Outcome
@@ -53,7 +53,7 @@ def test_a_pin_outlasts_trainings_and_pruning_until_it_is_released(store, settin
     settings = settings.model_copy(update={"keep_versions": 2})
     for _ in range(2):
         train_once(store, settings)
-    retention.activate(store, snapshot_store, 1)
+    registry.activate(store, snapshot_store, 1)
     assert [train_once(store, settings).outcome for _ in range(2)] == [Outcome.held] * 2
     status = read_status(store)
     assert [version.number for version in status.versions] == [4, 3, 1]
@@ -61,7 +61,7 @@ def test_a_pin_outlasts_trainings_and_pruning_until_it_is_released(store, settin
     assert load_snapshot(store, snapshot_store).version.number == 1
     for number, fate in [(2, "pruned"), (10**30, "does not exist")]:
         with pytest.raises(NoSuchVersion, match=fate):
-            retention.activate(store, snapshot_store, number)
+            registry.activate(store, snapshot_store, number)
 
     assert versions.release(store)
     assert read_status(store).training_requested
@@ -73,18 +73,18 @@ def test_a_pin_outlasts_trainings_and_pruning_until_it_is_released(store, settin
 def test_snapshots_expire_except_the_active_one(store, settings, snapshot_store, monkeypatch):
     newest = [train_once(store, settings) for _ in range(2)][-1].version
     monkeypatch.setattr(times, "now", lambda: newest.created_at + 31 * 86_400_000)
-    retention.prune(store, snapshot_store, settings, None)
+    registry.prune(store, snapshot_store, settings, None)
     assert on_disk(snapshot_store) == {newest.path}
 
 
 def test_damage_gives_the_newest_sound_version_and_ends_a_pin(store, settings, snapshot_store):
     second = [train_once(store, settings) for _ in range(3)][1].version
-    retention.activate(store, snapshot_store, 2)
+    registry.activate(store, snapshot_store, 2)
     truncate(next((snapshot_store.folder / second.path).glob("*.npy")))
     assert load_snapshot(store, snapshot_store).version.number == 1
     assert read_status(store).training_requested
     with pytest.raises(NoSuchVersion, match="damaged"):
-        retention.activate(store, snapshot_store, 2)
+        registry.activate(store, snapshot_store, 2)
     assert train_once(store, settings).outcome == Outcome.activated
     assert second.path not in on_disk(snapshot_store)
 

@@ -1,5 +1,6 @@
-"""How many processors this process may use. Python's own count ignores a container's quota."""
+"""What Penchant asks of the operating system: processors, memory and the disk."""
 
+import ctypes
 import math
 import os
 from contextlib import suppress
@@ -7,9 +8,11 @@ from pathlib import Path
 
 # The files with the quota and its period, in the second and the first version of control groups.
 _QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def usable_processors(control_group: Path = Path("/sys/fs/cgroup")) -> int:
+    """Python's own count ignores a container's quota."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in _QUOTAS:
         # With no quota, the first number is "max" or -1.
@@ -18,3 +21,17 @@ def usable_processors(control_group: Path = Path("/sys/fs/cgroup")) -> int:
             if quota > 0:
                 count = min(count, math.ceil(quota / period))
     return count
+
+
+def release_free_pages() -> None:
+    """glibc keeps them, in a heap for each thread. Each heap thus stays as large as it has ever been."""
+    if _malloc_trim:
+        _malloc_trim(0)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

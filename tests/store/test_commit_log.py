@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, insert, select
 
 from penchant.errors import PenchantError
 from penchant.files.importing import Import
-from penchant.store import feed, history, tables
+from penchant.store import commit_log, feed, tables
 from penchant.store.events import Rating
 from penchant.store.opening import open_store
 from penchant.trainer.background.job import train_once
@@ -48,8 +48,8 @@ def test_a_fork_shows_whoever_writes_after_it(store, settings, is_same_writer, l
 
 
 def test_the_log_stays_short_and_still_vouches_for_old_states(store, settings, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_COMMITS", 5)
-    monkeypatch.setattr(history, "_COMMITS_A_THINNING", 5)
+    monkeypatch.setattr(commit_log, "KEPT_COMMITS", 5)
+    monkeypatch.setattr(commit_log, "_COMMITS_A_THINNING", 5)
     states = []
     with open_store(settings) as once, open_store(settings) as other:
         for writer in [once, *[store, other] * 20]:

@@ -10,7 +10,7 @@ import secrets
 from sqlalchemy import Connection, bindparam, delete, func, insert, or_, select
 
 from penchant.store import tables
-from penchant.store.sets import clock
+from penchant.store.dialects import clock
 from penchant.store.state import State
 
 # The log has this many of the newest commits, and for a month the last one of each writer before those.

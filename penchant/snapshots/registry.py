@@ -1,4 +1,4 @@
-"""Choosing the version that serves, and loading its model."""
+"""The versions with their snapshots: loading the one that serves, rolling back, and pruning the oldest."""
 
 import logging
 from collections.abc import Callable
@@ -8,16 +8,18 @@ from typing import TypeVar
 
 from penchant.errors import Unavailable
 from penchant.model.model import Model
+from penchant.settings import Settings
 from penchant.snapshots.format import Damaged, Missing, NewerFormat, Snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import versions
 from penchant.store.database import Store
 from penchant.store.status import read_status
-from penchant.store.versions import Version
+from penchant.store.versions import NoSuchVersion, Version
 
 log = logging.getLogger(__name__)
 
 Opened = TypeVar("Opened")
+_MILLISECONDS_A_DAY = 86_400_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +63,9 @@ def _open_serving(
     if active is None:
         snapshot_store.trim_cache(None)
         return None
-    others = [one for one in status.versions if one is not active and one.may_be_sound and not one.objection]
+    others = [
+        one for one in status.versions if one is not active and one.may_be_sound and not one.rejection_reason
+    ]
     missing = None
     # A version after the active one is what somebody rolled back from, so it comes last.
     for version in [active, *sorted(others, key=lambda one: one.number > active.number)]:
@@ -92,3 +96,25 @@ def _open_serving(
     if missing:
         raise missing
     return None
+
+
+def activate(store: Store, snapshot_store: SnapshotStore, number: int) -> Version:
+    """Make a version serve, and pin it until `versions.release`."""
+    version = versions.find(store, number)
+    try:
+        snapshot_store.verify(version.path, version.checksum)
+    except Damaged as error:
+        raise NoSuchVersion(f"Version {number} is damaged: {error}. Choose another.") from None
+    except (Missing, NewerFormat) as error:
+        raise NoSuchVersion(str(error)) from None
+    versions.pin(store, number)
+    return version
+
+
+def prune(store: Store, snapshot_store: SnapshotStore, settings: Settings, holder: str | None) -> None:
+    """Remove old snapshots. The database gives them up first, so none can be activated meanwhile."""
+    epoch = store.state().epoch
+    age = round(settings.keep_days * _MILLISECONDS_A_DAY)
+    listed = versions.mark_pruned(store, settings.keep_versions, age, holder)
+    kept = {version.path for version in listed if not version.pruned}
+    snapshot_store.sweep(epoch, kept, pruned={version.path for version in listed} - kept)
