@@ -2,7 +2,7 @@
 
 from benchmarks import sets
 from penchant.trainer.evaluation.validation import evaluate
-from penchant.trainer.hyperparameters import TrainingRequest
+from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
 

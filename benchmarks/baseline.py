@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import create_engine, text
 
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.scale import Scale
 
 SCHEMA = "CREATE TABLE stars (user TEXT, item TEXT, rating REAL, PRIMARY KEY (user, item))"
@@ -40,7 +40,7 @@ def fit(engine, saved):
         frame.rating.to_numpy(np.float32),
     )
     scale = Scale(frame.rating.min(), frame.rating.max())
-    data = Dataset(*columns, len(users.categories), len(items.categories), scale)
+    data = Interactions.of(*columns, scale=scale)
     models = surprise.SVD().fit(peers.surprise_trainset(data)), peers.implicit_als(data)
     saved.write_bytes(
         pickle.dumps((*models, peers.matrix(data), list(users.categories), list(items.categories)))

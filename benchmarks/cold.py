@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import peers, sets
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.fold_in import fold_in
 from penchant.model.histories import shelve
 from penchant.scale import Scale
 from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
 from penchant.trainer.evaluation.validation import evaluate
-from penchant.trainer.hyperparameters import TrainingRequest
+from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
 
@@ -31,8 +31,7 @@ def folded(model, data):
 def unchosen_items(folder):
     def read(name):
         users, items, values = np.loadtxt(folder / "coat" / name, np.int32, delimiter=",").T
-        order = np.lexsort((items, users))
-        return Dataset(users[order], items[order], values[order].astype(np.float32), 290, 300, Scale(1, 5))
+        return Interactions.of(users, items, values, scale=Scale(1, 5), user_count=290, item_count=300)
 
     chosen, random = read("user.txt"), read("random.txt")
     ours = rating_metrics(errors_of(fit(chosen), random))["rmse"]

@@ -11,7 +11,8 @@ from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_membe
 from penchant.trainer.algorithms.list_model import fit_links
 from penchant.trainer.evaluation.metrics import own_items_ndcg, rating_metrics
 from penchant.trainer.evaluation.splits import parts_for_testing
-from penchant.trainer.hyperparameters import Hyperparameters, Size, TrainingOptions, hyperparameters_for
+from penchant.trainer.hyperparameters import Hyperparameters, Size, hyperparameters_for
+from penchant.trainer.options import TrainingOptions
 from penchant.trainer.workers import open_workers
 
 

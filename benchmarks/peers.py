@@ -1,4 +1,4 @@
-"""Other libraries, fitted to a Dataset. Each is imported only when it is used."""
+"""Other libraries, fitted to Interactions. Each is imported only when it is used."""
 
 import numpy as np
 import scipy.sparse as sp

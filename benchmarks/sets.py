@@ -11,7 +11,7 @@ import numpy as np
 
 from penchant.files.importing import Import
 from penchant.settings import Settings
-from penchant.store.datasets import load_dataset
+from penchant.store.datasets import load_interactions
 from penchant.store.opening import open_store
 from penchant.trainer.evaluation.splits import random_part
 
@@ -46,7 +46,7 @@ def imported(*paths) -> Iterator:
 
 def load(folder, name):
     with imported(folder / FILES[name]) as store:
-        return load_dataset(store)[0]
+        return load_interactions(store)[0]
 
 
 def split(data, share=0.2, seed=0):

@@ -14,7 +14,8 @@ from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_membe
 from penchant.trainer.algorithms.kernels.sgd import descend
 from penchant.trainer.algorithms.list_model import fit_links
 from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
-from penchant.trainer.hyperparameters import Hyperparameters, TrainingRequest
+from penchant.trainer.hyperparameters import Hyperparameters
+from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import Previous, train
 from penchant.trainer.workers import open_workers
 from tests.support.servers import Installation

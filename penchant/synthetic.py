@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.scale import Scale
 
 _CHUNK = 1 << 20
@@ -13,7 +13,7 @@ _CHUNK = 1 << 20
 
 @dataclass(frozen=True, slots=True)
 class Planted:
-    data: Dataset
+    data: Interactions
     item_genres: Keys
 
 
@@ -55,4 +55,5 @@ def generate(users: int, items: int, ratings: int, genres: int = 8, seed: int = 
         u, i = who[start : start + _CHUNK], what[start : start + _CHUNK]
         exact = generosity[u] + quality[i] + np.einsum("nk,nk->n", tastes[u], traits[i])
         values[start : start + _CHUNK] = np.clip(np.rint(random.normal(exact, 0.55)), 1, 5)
-    return Planted(Dataset(who, what, values, users, items, Scale(1, 5)), item_genres)
+    data = Interactions.of(who, what, values, scale=Scale(1, 5), user_count=users, item_count=items)
+    return Planted(data, item_genres)

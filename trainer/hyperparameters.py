@@ -1,17 +1,15 @@
-"""Every hyperparameter, the presets, and what a caller may ask of a training."""
+"""Every hyperparameter, and the presets."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 
-from penchant.dataset import Dataset
 from penchant.errors import PenchantError
-
-Algorithm: TypeAlias = Literal["dwbmf", "elfm-degdo"]
-Preset: TypeAlias = Literal["default", "paper", "best"]
+from penchant.interactions import Interactions
+from penchant.trainer.options import Algorithm, Preset, TrainingOptions
 
 
 class Hyperparameters(BaseModel):
@@ -19,7 +17,7 @@ class Hyperparameters(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    algorithm: Algorithm = "dwbmf"
+    algorithm: str = Algorithm.DWBMF.value
     members: int = Field(default=2, ge=1, le=64)
     rank: int = Field(default=30, ge=0, le=254)
     draw: float = Field(default=32, ge=0, le=1000)
@@ -47,6 +45,15 @@ class Hyperparameters(BaseModel):
     popularity: float = Field(default=0.03, ge=1e-4, le=100)
     pickiness: float = Field(default=0.7, ge=0, le=10)
 
+    @field_validator("algorithm")
+    @classmethod
+    def _is_an_ensemble(cls, name: str) -> str:
+        if name not in _PAPERS:
+            raise PydanticCustomError(
+                "algorithm", "Input should be " + " or ".join(f"'{one}'" for one in _PAPERS)
+            )
+        return name
+
     def but(self, **changes: object) -> "Hyperparameters":
         try:
             return Hyperparameters.model_validate(self.model_dump() | changes)
@@ -61,31 +68,15 @@ class Hyperparameters(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class TrainingOptions:
-    """What a user chose. Everything that it leaves open follows the data."""
-
-    algorithm: Algorithm | Literal["auto"] = "auto"
-    preset: Preset = "default"
-    overrides: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
-class TrainingRequest:
-    choice: TrainingOptions | None = None  # None keeps the active version's
-    seed: int = 0
-    search: bool = False  # search for settings, and for longer, even if the last ones still hold
-
-
-@dataclass(frozen=True, slots=True)
 class Size:
     ratings: int
     rows: int  # users and items that have ratings
 
     @classmethod
-    def of(cls, data: Dataset) -> "Size":
-        return cls(
-            len(data), sum(int(np.count_nonzero(np.bincount(keys))) for keys in (data.users, data.items))
-        )
+    def of(cls, data: Interactions) -> "Size":
+        ratings = data.ratings
+        rows = sum(int(np.count_nonzero(np.bincount(keys))) for keys in (ratings.users, ratings.items))
+        return cls(len(ratings), rows)
 
     def affordable_sweeps(self, rank: int, hints: bool) -> float:
         """Return how many sweeps take about two seconds of one core.
@@ -104,30 +95,30 @@ class Size:
         return self.affordable_sweeps(30, hints=False) < 20
 
 
-_PAPERS: dict[Algorithm, dict[str, object]] = {
-    "dwbmf": {"members": 4, "rank": 45, "draw": 1, "epochs": 80, "step": 0.01, "penalty": 0.1},
-    "elfm-degdo": {"rank": 20, "epochs": 80, "step": 0.005, "penalty": 0.07, "sweeps": 40}
+_PAPERS: dict[str, dict[str, object]] = {
+    Algorithm.DWBMF: {"members": 4, "rank": 45, "draw": 1, "epochs": 80, "step": 0.01, "penalty": 0.1},
+    Algorithm.ELFM_DEGDO: {"rank": 20, "epochs": 80, "step": 0.005, "penalty": 0.07, "sweeps": 40}
     | {"population": 24, "generations": 10, "descent": 0, "scatter": 0.6},
 }
 
 
 def hyperparameters_for(choice: TrainingOptions, size: Size, tuned: dict[str, object]) -> Hyperparameters:
     """Combine the preset, what tuning found, and the user's overrides, in rising precedence."""
-    best = choice.preset == "best"
+    best = choice.preset == Preset.BEST
     recipe = Hyperparameters(
         link_penalty=max(0.6 * math.sqrt(size.ratings), 5),
         head=round(min(max(25 * size.ratings ** (1 / 3), 2000), 8000) * (1.6 if best else 1)),
         links=500 if best else 200,
     ).but(**tuned)
-    if choice.algorithm != "auto":
+    if choice.algorithm != Algorithm.AUTO:
         recipe = recipe.but(algorithm=choice.algorithm)
     recipe = recipe.but(**choice.overrides)
-    if choice.preset == "paper":
+    if choice.preset == Preset.PAPER:
         recipe = recipe.but(bayesian=False, **_PAPERS[recipe.algorithm])
     else:
         recipe = recipe.but(**_effort(size, recipe, best))
     recipe = recipe.but(**choice.overrides)
-    if recipe.algorithm == "elfm-degdo" and recipe.members % 2:
+    if recipe.algorithm == Algorithm.ELFM_DEGDO and recipe.members % 2:
         raise PenchantError("ELFM-DEGDO's members come in pairs: set members to an even number.")
     if recipe.rank == 0 and not recipe.bayesian:
         raise PenchantError("A paper's member has no biases, so its rank must be at least 1.")

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from penchant.arrays import Keys, Mask
-from penchant.dataset import Dataset, Pairs
+from penchant.interactions import Interactions, Kind
 from penchant.model.vectors import kernel
 
 # An account is outsized if its footprint is above all of these: a number of items, a share of all smaller
@@ -17,18 +17,18 @@ from penchant.model.vectors import kernel
 _LEAST_ITEMS, _SHARE, _MEDIANS = 500, 0.1, 20
 
 
-def bounded(data: Dataset) -> Dataset:
+def bounded(data: Interactions) -> Interactions:
     """Return the data to learn from. Ordinary data is returned as it is."""
-    if (kept := _within_bounds(data.users, data.items)) is not None:
-        data = data.take(kept)
-    seen = data.seen
+    ratings = data.ratings
+    if (kept := _within_bounds(ratings.users, ratings.items)) is not None:
+        data = data.without(~kept)
+    ratings, seen = data.ratings, data.seen
     if np.bincount(seen.users).max(initial=0) > _LEAST_ITEMS:
-        kept = _within_bounds(np.append(seen.users, data.users), np.append(seen.items, data.items))
+        kept = _within_bounds(np.append(seen.users, ratings.users), np.append(seen.items, ratings.items))
         if kept is not None:
-            kept = kept[: len(seen.users)]
-            data = replace(data, seen=Pairs(seen.users[kept], seen.items[kept]))
+            data = data.without(~kept[: len(seen)], Kind.SEEN)
     used = data.used_scale
-    if data.values.min() < used.at(-1) or data.values.max() > used.at(2):
+    if ratings.values.min() < used.at(-1) or ratings.values.max() > used.at(2):
         data = replace(data, values=data.values.clip(used.at(-1), used.at(2)))
     return data
 

@@ -1,14 +1,14 @@
 """One whole training: tune if needed, fit, measure, and judge the result."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from penchant.arrays import Mask
-from penchant.dataset import Dataset, Pairs
 from penchant.errors import PenchantError
+from penchant.interactions import Interactions
 from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
 from penchant.trainer import influence
@@ -20,18 +20,11 @@ from penchant.trainer.evaluation import gate
 from penchant.trainer.evaluation.refusals import MOST_REFUSALS, Refusals
 from penchant.trainer.evaluation.splits import lasting_part, random_part
 from penchant.trainer.evaluation.validation import Evaluation, evaluate
-from penchant.trainer.hyperparameters import (
-    Hyperparameters,
-    Size,
-    TrainingOptions,
-    TrainingRequest,
-    hyperparameters_for,
-)
+from penchant.trainer.hyperparameters import Hyperparameters, Size, hyperparameters_for
+from penchant.trainer.options import Preset, TrainingOptions, TrainingRequest
 from penchant.trainer.progress import Progress
 from penchant.trainer.tuning import has_open_settings, tune
 from penchant.trainer.workers import Workers
-
-__all__ = ["Previous", "Trained", "TrainingRequest", "train"]
 
 # With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
 _LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000
@@ -60,31 +53,32 @@ class Trained:
 
 
 def train(
-    data: Dataset,
+    data: Interactions,
     request: TrainingRequest,
     previous: Previous | None,
     workers: Workers,
     report_progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Trained:
-    if not len(data):
+    if not len(data.ratings):
         raise PenchantError("There are no ratings to train on. Import or post some first.")
-    served, progress = without_rated_seen(data), Progress(report_progress)
+    served, progress = data.without_rated_seen(), Progress(report_progress)
     data = influence.bounded(served)
-    choice = request.choice or (
+    ratings = data.ratings
+    choice = request.options or (
         TrainingOptions(**previous.record["choice"]) if previous else TrainingOptions()
     )
 
-    tuning = None if request.search else _lasting_tuning(previous, choice, len(data))
+    tuning = None if request.search else _lasting_tuning(previous, choice, len(ratings))
     if tuning is None:
         found = {}
-        if choice.preset != "paper" and len(data) >= _LEAST_TO_TUNE and has_open_settings(choice):
-            long = request.search or choice.preset == "best"
+        if choice.preset != Preset.PAPER and len(ratings) >= _LEAST_TO_TUNE and has_open_settings(choice):
+            long = request.search or choice.preset == Preset.BEST
             found = tune(data, choice, request.seed, long, workers, progress)
-        tuning = {"found": found, "ratings": len(data)}
+        tuning = {"found": found, "ratings": len(ratings)}
     recipe = hyperparameters_for(choice, Size.of(data), tuning["found"])
 
-    news = gate.News.of(data, previous.model) if previous else None
-    judged, fresh = _hold_out(data, previous, news, np.random.default_rng([request.seed, 1]))
+    news = gate.News.of(ratings, previous.model) if previous else None
+    judged, fresh = _hold_out(ratings, previous, news, np.random.default_rng([request.seed, 1]))
     problem = TrainingSet.of(data, judged | fresh, recipe.bayesian)
     checked, evaluation, model, members = _fit(
         problem, served, judged, recipe, request.seed, workers, progress
@@ -102,7 +96,7 @@ def train(
         "seed": request.seed,
         "settings": recipe.model_dump(),
         "tuning": {"relative_rmse": _relative_rmse(metrics)} | tuning,
-        "ratings": len(data),
+        "ratings": len(ratings),
         "held_out": int(judged.sum()),
         "metrics": metrics,
         "member_weights": model.ensemble.mix.tolist(),
@@ -111,10 +105,10 @@ def train(
     objection = None
     if previous and news and checked and evaluation:
         answers = None if news.have_replaced(previous.record["ratings"]) else previous.answers
-        objection = gate.objection(checked, evaluation, previous.model, answers, data.take(fresh))
+        objection = gate.objection(checked, evaluation, previous.model, answers, ratings.take(fresh))
         if objection:
-            raters = data.users[news.added | news.changed]
-            refusals = (previous.refusals or Refusals()).after(raters, len(data))
+            raters = ratings.users[news.added | news.changed]
+            refusals = (previous.refusals or Refusals()).after(raters, len(ratings))
             record["refusals"] = refusals._asdict()
             objection = objection if refusals.counted <= MOST_REFUSALS else None
     return Trained(model, record, objection, gate.Answers.of(evaluation) if evaluation else None)
@@ -122,7 +116,7 @@ def train(
 
 def _fit(
     problem: TrainingSet,
-    served: Dataset,
+    served: Interactions,
     judged: Mask,
     recipe: Hyperparameters,
     seed: int,
@@ -153,24 +147,24 @@ def _fit_links(problem: TrainingSet, whole: bool, recipe: Hyperparameters) -> It
 def _check(
     problem: TrainingSet, judged: Mask, members: list[Member], links: ItemGraph, recipe: Hyperparameters
 ) -> tuple[Model, Evaluation]:
-    train, held_out = problem.part(whole=False), problem.data.take(judged)
+    train, held_out = problem.part(whole=False), problem.data.ratings.take(judged)
     model = calibrate(assemble(train, problem.sample, members, links, recipe), held_out, recipe.bayesian)
     return model, evaluate(model, train, held_out, _JUDGED_USERS)
 
 
 def _hold_out(
-    data: Dataset, previous: Previous | None, news: gate.News | None, random: np.random.Generator
+    ratings: Interactions, previous: Previous | None, news: gate.News | None, random: np.random.Generator
 ) -> tuple[Mask, Mask]:
     """Choose some of all ratings for the metrics, and some of the newest to compare versions on."""
-    fresh = np.zeros(len(data), np.bool_)
-    if len(data) < _LEAST_TO_CHECK:
+    fresh = np.zeros(len(ratings), np.bool_)
+    if len(ratings) < _LEAST_TO_CHECK:
         return fresh, fresh
-    count = min(len(data) // 10, max(10_000, min(len(data) // 100, 50_000)))
+    count = min(len(ratings) // 10, max(10_000, min(len(ratings) // 100, 50_000)))
     if previous and news:
         added = np.flatnonzero(news.added)
-        added = added[gate.is_established(previous.model, data.users[added])]
+        added = added[gate.is_established(previous.model, ratings.users[added])]
         fresh[added] = random_part(len(added), min(len(added) // 4, 2000), random)
-    return lasting_part(data.users, data.items, count), fresh
+    return lasting_part(ratings.users, ratings.items, count), fresh
 
 
 def _lasting_tuning(
@@ -203,11 +197,3 @@ def _relative_rmse(metrics: dict[str, dict[str, float]]) -> float | None:
 def _numbers_of(model: Model) -> list[Any]:
     arrays, numbers = model.pack()
     return [array for array in arrays.values() if array.dtype.kind == "f"] + list(numbers.values())
-
-
-def without_rated_seen(data: Dataset) -> Dataset:
-    """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
-    if not len(data.seen.users):
-        return data
-    keep = data.find(data.seen.users, data.seen.items) < 0
-    return replace(data, seen=Pairs(data.seen.users[keep], data.seen.items[keep]))

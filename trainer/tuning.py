@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from penchant.dataset import Dataset, Pairs
+from penchant.interactions import Interactions
 from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
 from penchant.trainer.algorithms.calibration import calibrate
@@ -15,7 +15,8 @@ from penchant.trainer.algorithms.fitting import ALGORITHMS, TrainingSet, assembl
 from penchant.trainer.algorithms.list_model import fit_links
 from penchant.trainer.evaluation.metrics import ListTask, clearly_above, errors_of
 from penchant.trainer.evaluation.splits import random_part
-from penchant.trainer.hyperparameters import Hyperparameters, Size, TrainingOptions, hyperparameters_for
+from penchant.trainer.hyperparameters import Hyperparameters, Size, hyperparameters_for
+from penchant.trainer.options import Algorithm, TrainingOptions
 from penchant.trainer.progress import Progress
 from penchant.trainer.workers import Workers
 
@@ -38,28 +39,29 @@ _SEARCH_LADDERS: Ladders = {"pickiness": (0.2, 0.4, 0.7, 1.1, 1.7), "popularity"
 @dataclass(frozen=True, slots=True)
 class _Validation:
     problem: TrainingSet
-    train: Dataset
-    held_out: Dataset
+    train: Interactions
+    held_out: Interactions
     task: ListTask
 
 
 def has_open_settings(choice: TrainingOptions) -> bool:
     names = {*_RATING_LADDERS, "link_penalty", *_LINK_LADDERS, *_SEARCH_LADDERS}
     return not names <= choice.overrides.keys() or (
-        choice.algorithm == "auto" and "algorithm" not in choice.overrides
+        choice.algorithm == Algorithm.AUTO and "algorithm" not in choice.overrides
     )
 
 
 def tune(
-    data: Dataset, choice: TrainingOptions, seed: int, long: bool, workers: Workers, progress: Progress
+    data: Interactions, choice: TrainingOptions, seed: int, long: bool, workers: Workers, progress: Progress
 ) -> Tuned:
     """Return the settings that did better than the preset's. The user's overrides are left alone."""
     random = np.random.default_rng(seed)
-    part = _some_users(data, MOST_RATINGS / len(data), random) if len(data) > MOST_RATINGS else data
+    share = MOST_RATINGS / len(data.ratings)
+    part = _some_users(data, share, random) if share < 1 else data
     size = Size.of(part)
     start = hyperparameters_for(choice, size, {})
     problem = TrainingSet.of(
-        part, random_part(len(part), min(len(part) // 8, 150_000), random), start.bayesian
+        part, random_part(size.ratings, min(size.ratings // 8, 150_000), random), start.bayesian
     )
     tuned = _search(problem, choice, size, seed, long, workers, progress)
     if part is not data and isinstance(penalty := tuned.get("link_penalty"), float):
@@ -70,11 +72,10 @@ def tune(
     return tuned
 
 
-def _some_users(data: Dataset, share: float, random: np.random.Generator) -> Dataset:
+def _some_users(data: Interactions, share: float, random: np.random.Generator) -> Interactions:
     """Keep whole users, so that each has as much evidence as in all of the data."""
     kept = random.random(data.user_count) < share
-    seen = kept[data.seen.users]
-    return replace(data.take(kept[data.users]), seen=Pairs(data.seen.users[seen], data.seen.items[seen]))
+    return data.take(kept[data.users])
 
 
 def _search(
@@ -86,7 +87,7 @@ def _search(
     workers: Workers,
     progress: Progress,
 ) -> Tuned:
-    train, held_out = problem.part(whole=False), problem.data.take(problem.held_out)
+    train, held_out = problem.part(whole=False), problem.data.ratings.take(problem.held_out)
     task = ListTask.of(train, held_out, 10_000 if long else 3000)
     validation = workers.share(_Validation(problem, train, held_out, task))
     tuned: Tuned = {}
@@ -139,7 +140,7 @@ def _search(
     is_wide = size.ratings > _LARGE or (long and not size.is_costly)
     ladders = dict(_LONG_RATING_LADDERS if is_wide else _RATING_LADDERS)
     # ELFM-DEGDO's members come in pairs.
-    if choice.algorithm == "auto" and recipe().members % 2 == 0:
+    if choice.algorithm == Algorithm.AUTO and recipe().members % 2 == 0:
         ladders["algorithm"] = tuple(ALGORITHMS)
     if recipe().bayesian:
         walk(ladders, _rating_trial, links, seed)
@@ -162,10 +163,10 @@ def _links(validation: _Validation, recipe: Hyperparameters) -> ItemGraph:
 
 def _rating_model(validation: _Validation, links: ItemGraph, seed: int, recipe: Hyperparameters) -> Model:
     """Fit one short member. ELFM-DEGDO's is the evolved one, since its other half is like DWBMF's members."""
-    index = int(recipe.algorithm == "elfm-degdo")
+    index = int(recipe.algorithm == Algorithm.ELFM_DEGDO)
     members = fit_member(validation.problem, [False], recipe, seed, index)
     model = assemble(
-        validation.train, validation.problem.sample, members, links, recipe.but(algorithm="dwbmf")
+        validation.train, validation.problem.sample, members, links, recipe.but(algorithm=Algorithm.DWBMF)
     )
     return calibrate(model, validation.held_out, recipe.bayesian)
 

@@ -3,7 +3,7 @@
 from penchant.model import warm_up as serving
 from penchant.synthetic import generate
 from penchant.trainer.algorithms.fitting import ALGORITHMS
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
 

@@ -1,31 +1,15 @@
 """The commands that fit a model and publish it."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from penchant.cli.installation import open_installation
 from penchant.cli.progress import progress_bar
 from penchant.errors import PenchantError
-
-if TYPE_CHECKING:
-    from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.options import Algorithm, Preset, TrainingOptions, TrainingRequest
 
 app = typer.Typer()
-
-
-class Algorithm(StrEnum):
-    auto = "auto"
-    dwbmf = "dwbmf"
-    elfm_degdo = "elfm-degdo"
-
-
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
-    best = "best"
-
 
 AlgorithmOption = Annotated[Algorithm, typer.Option(help="The ensemble. With auto, tuning chooses.")]
 PresetOption = Annotated[
@@ -41,8 +25,8 @@ SetOption = Annotated[
 
 @app.command()
 def train(
-    algorithm: AlgorithmOption = Algorithm.auto,
-    preset: PresetOption = Preset.default,
+    algorithm: AlgorithmOption = Algorithm.AUTO,
+    preset: PresetOption = Preset.DEFAULT,
     seed: SeedOption = 0,
     overrides: SetOption = None,
 ) -> None:
@@ -50,27 +34,21 @@ def train(
 
     The first training also searches for settings. The background trainer keeps the choices made here.
     """
-    from penchant.trainer.hyperparameters import TrainingRequest
-
     _publish(TrainingRequest(options_of(algorithm, preset, overrides), seed))
 
 
 @app.command()
 def tune(
-    algorithm: AlgorithmOption = Algorithm.auto, seed: SeedOption = 0, overrides: SetOption = None
+    algorithm: AlgorithmOption = Algorithm.AUTO, seed: SeedOption = 0, overrides: SetOption = None
 ) -> None:
     """Search for settings, for longer than `train` does, and publish a model with them.
 
     Later trainings reuse the settings until the data has doubled or drifted.
     """
-    from penchant.trainer.hyperparameters import TrainingRequest
-
-    _publish(TrainingRequest(options_of(algorithm, Preset.default, overrides), seed, search=True))
+    _publish(TrainingRequest(options_of(algorithm, Preset.DEFAULT, overrides), seed, search=True))
 
 
-def options_of(algorithm: Algorithm, preset: Preset, overrides: list[str] | None) -> "TrainingOptions":
-    from penchant.trainer.hyperparameters import TrainingOptions
-
+def options_of(algorithm: Algorithm, preset: Preset, overrides: list[str] | None) -> TrainingOptions:
     values = {}
     for override in overrides or ():
         name, equals, value = override.partition("=")
@@ -80,7 +58,7 @@ def options_of(algorithm: Algorithm, preset: Preset, overrides: list[str] | None
     return TrainingOptions(algorithm.value, preset.value, values)
 
 
-def _publish(request: "TrainingRequest") -> None:
+def _publish(request: TrainingRequest) -> None:
     from penchant.trainer.background.job import train_once
 
     with open_installation() as (settings, store), progress_bar() as report:

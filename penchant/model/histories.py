@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Offsets
-from penchant.dataset import Dataset, History, Pairs
+from penchant.interactions import History, Interactions
 
 
 class Rows(NamedTuple):
@@ -39,12 +39,11 @@ def offsets_of(keys: Keys, count: int) -> Offsets:
     return np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=count))])
 
 
-def shelve(data: Dataset) -> UserHistories:
+def shelve(data: Interactions) -> UserHistories:
     """Index the data by user, with an empty last row for the user of whom nothing is known."""
 
-    def rows(pairs: Pairs) -> Rows:
-        items = pairs.items[np.lexsort((pairs.items, pairs.users))]
-        return Rows(offsets_of(pairs.users, data.user_count + 1), items)
+    def rows(events: Interactions) -> Rows:
+        return Rows(offsets_of(events.users, data.user_count + 1), events.items)
 
-    rated = Rows(offsets_of(data.users, data.user_count + 1), data.items)
-    return UserHistories(rated, data.values, rows(data.seen), rows(data.dismissed))
+    ratings = data.ratings
+    return UserHistories(rows(ratings), ratings.values, rows(data.seen), rows(data.dismissals))

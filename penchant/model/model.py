@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from penchant.arrays import NO_FLOATS, Floats, Keys, Mask
-from penchant.dataset import History
+from penchant.interactions import History
 from penchant.model import ensemble as ensembles
 from penchant.model.blocks import SHIFT, BlockBounds
 from penchant.model.ensemble import Ensemble, FactorTable

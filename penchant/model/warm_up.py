@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from penchant.dataset import Dataset, History
+from penchant.interactions import History, Interactions
 from penchant.model.blocks import boxes_of
 from penchant.model.ensemble import Calibration, Ensemble, FactorTable
 from penchant.model.fold_in import Prior
@@ -27,7 +27,7 @@ def warm_up() -> None:
         Prior(row, row, factors, row, 1.0, square, side.trust, square, 0.0, 1.0, 1.0, 1.0),
         links,
         boxes_of(side, links),
-        shelve(Dataset(key, key, one, 1, 1, scale)),
+        shelve(Interactions.of(key, key, one, scale=scale)),
         scale,
     )
     profile = model.fold_in(History(key, one))

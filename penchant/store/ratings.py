@@ -26,7 +26,7 @@ from sqlalchemy import (
 )
 
 from penchant.arrays import Floats, Keys
-from penchant.dataset import History
+from penchant.interactions import History, Kind
 from penchant.model.query import OverBudget
 from penchant.store import tables
 from penchant.store.database import Store
@@ -35,20 +35,22 @@ from penchant.store.dialects import among, each_number, fetch, gather
 _ratings, _seen = tables.ratings.c, tables.seen.c
 # The planner matches an index on an expression only to one that is spelled out.
 _ZERO: ColumnElement[int] = literal_column("0")
-_RATED, _SEEN, _DISMISSED = range(3)
+_KINDS = len(Kind)
+KIND_OF_SEEN = case((_seen.dismissed, Kind.DISMISSAL.value), else_=Kind.SEEN.value)
 _EVENTS = (
     union_all(
-        select(_ratings.user_key, literal(_RATED).label("kind"), _ratings.item_key, _ratings.rating).where(
-            among(_ratings.user_key, "users")
-        ),
         select(
-            _seen.user_key, case((_seen.dismissed, _DISMISSED), else_=_SEEN), _seen.item_key, literal(0)
-        ).where(among(_seen.user_key, "users")),
+            _ratings.user_key, literal(Kind.RATING.value).label("kind"), _ratings.item_key, _ratings.rating
+        ).where(among(_ratings.user_key, "users")),
+        select(_seen.user_key, KIND_OF_SEEN, _seen.item_key, literal(0)).where(
+            among(_seen.user_key, "users")
+        ),
     )
     .limit(bindparam("limit", type_=BigInteger))
     .subquery()
 )
-_RUN = 4 * cast(_EVENTS.c.user_key, BigInteger) + _EVENTS.c.kind
+# A run is one user's events of one kind.
+_RUN = _KINDS * cast(_EVENTS.c.user_key, BigInteger) + _EVENTS.c.kind
 _EVENT_COUNT = select(func.count()).select_from(_EVENTS)
 _HISTORIES = _EVENT_COUNT.add_columns(
     *(func.aggregate_strings(cast(one, Text), ",") for one in (_RUN, _EVENTS.c.item_key, _EVENTS.c.rating))
@@ -92,8 +94,8 @@ def histories(store: Store, users: Collection[int], budget: int = sys.maxsize) -
     runs, keys, stars = (np.array(orjson.loads(f"[{text or ''}]"), np.float64) for text in texts)
     order = np.lexsort((keys, runs))
     items, values = keys[order].astype(np.int32), stars[order].astype(np.float32)
-    kinds = np.add.outer(4 * np.fromiter(users, np.int64), np.arange(4))
-    bounds = np.searchsorted(runs[order], kinds).tolist()
+    wanted = np.add.outer(_KINDS * np.fromiter(users, np.int64), np.arange(_KINDS + 1))
+    bounds = np.searchsorted(runs[order], wanted).tolist()
     return {
         user: History(items[rated:seen], values[rated:seen], items[seen:dismissed], items[dismissed:end])
         for user, (rated, seen, dismissed, end) in zip(users, bounds, strict=True)

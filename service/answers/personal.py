@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys
-from penchant.dataset import History
+from penchant.interactions import History
 from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.model import Profile
 from penchant.model.paging import fill_page

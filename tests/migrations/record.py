@@ -21,7 +21,7 @@ from penchant.store.id_allocator import user_ids
 from penchant.store.opening import open_store
 from penchant.store.tables import SCHEMA
 from penchant.trainer.background.job import train_once
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from tests.support.stored import write, write_planted
 
 FOLDER = Path(__file__).parent

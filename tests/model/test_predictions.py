@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from penchant.dataset import History
+from penchant.interactions import History
 from penchant.model.model import Model
 from tests.support.models import dataset, same_model, trained
 

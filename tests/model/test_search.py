@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from penchant.dataset import History, Pairs
+from penchant.interactions import History, Kind
 from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.query import OverBudget, Query
 from penchant.synthetic import generate
-from tests.support.models import trained
+from tests.support.models import trained, with_rows
 
 EVERYTHING = np.ones(700, bool)
 
@@ -79,8 +79,9 @@ def test_seen_items_steer_a_list_and_dismissed_ones_only_leave_it(model, planted
 @pytest.mark.parametrize("rank_by", ["relevance", "rating"])
 def test_lists_for_many_are_the_lists_for_each(planted, rank_by):
     users = np.arange(-1, 60, dtype=np.int32)
-    marks = {"seen": Pairs(users[1:], users[1:]), "dismissed": Pairs(users[1:], users[1:] + 1)}
-    model, allowed = trained(replace(planted.data, **marks), sweeps=4).model, np.arange(700) < 70
+    data = with_rows(planted.data, users[1:], users[1:], kind=Kind.SEEN)
+    data = with_rows(data, users[1:], users[1:] + 1, kind=Kind.DISMISSAL)
+    model, allowed = trained(data, sweeps=4).model, np.arange(700) < 70
     for user, items, scores, ratings in zip(
         users.tolist(), *model.recommend_many(users, 65, allowed, rank_by), strict=True
     ):

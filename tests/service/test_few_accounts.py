@@ -5,7 +5,7 @@ import numpy as np
 from penchant.store.events import Rating
 from penchant.synthetic import generate
 from penchant.trainer.background.job import train_once
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from tests.support.client import ids_of
 from tests.support.models import UNTUNED
 from tests.support.service import running_service

@@ -5,8 +5,8 @@ from time import monotonic
 import numpy as np
 import pytest
 
-from penchant.dataset import History
 from penchant.errors import Unavailable
+from penchant.interactions import History
 from penchant.model.ensemble import FactorTable
 from penchant.model.model import Profile
 from penchant.recommender.loaded_model import ProfileCache

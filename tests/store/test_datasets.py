@@ -3,15 +3,15 @@ import pytest
 
 from penchant.scale import Scale
 from penchant.store import datasets
-from penchant.store.datasets import load_dataset
+from penchant.store.datasets import load_interactions
 from penchant.store.events import Rating, Seen
 from penchant.store.scales import change_scale
 from tests.support.stored import write
 
 
 def test_an_empty_database_gives_an_empty_dataset(store):
-    data, _ = load_dataset(store, with_times=True)
-    assert (len(data), len(data.rated_at), len(data.seen.users), data.fresh) == (0, 0, 0, None)
+    data, _ = load_interactions(store, with_times=True)
+    assert (len(data), len(data.times), len(data.ratings), len(data.seen)) == (0, 0, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def test_every_rating_arrives_exactly_and_in_order(store, monkeypatch, scale, ro
     monkeypatch.setattr(datasets, "_ROWS_A_PART", rows_a_part)
     change_scale(store, scale)
     random = np.random.default_rng(0)
-    write(store, *(Seen(str(n), str(n), dismissed=n == 3) for n in range(20)))
+    write(store, *(Seen(str(n), str(n), dismissed=n == 3, at=1000 + n) for n in range(20)))
     expected = {}
     for is_fresh in (False, True):
         revision = store.state().revision
@@ -31,11 +31,15 @@ def test_every_rating_arrives_exactly_and_in_order(store, monkeypatch, scale, ro
             batch.append(Rating(str(user), str(item), value, at))
             expected[user, item] = np.float32(value), at, is_fresh
         write(store, *batch)
-    data, state = load_dataset(store, with_times=True, fresh_after=revision)
-    columns = data.users, data.items, data.values, data.rated_at, data.fresh
+    data, state = load_interactions(store, with_times=True, fresh_after=revision)
+    ratings = data.ratings
+    columns = ratings.users, ratings.items, ratings.values, ratings.times, ratings.fresh
     assert list(zip(*columns, strict=True)) == [(*pair, *expected[pair]) for pair in sorted(expected)]
     assert [column.dtype for column in columns] == [np.int32, np.int32, np.float32, np.int64, bool]
-    assert (data.dismissed.items.tolist(), len(data.seen.users)) == ([3], 19)
+    assert (data.dismissals.items.tolist(), len(data.seen)) == ([3], 19)
+    others = data.take(slice(len(ratings), None))
+    assert (others.times == 1000 + others.items).all()
+    assert np.isnan(others.values).all()
     assert (data.user_count, data.scale, state) == (20, scale, store.state())
 
 
@@ -44,5 +48,5 @@ def test_pairs_may_outnumber_32_bits(store):
         change.state = change.state._replace(user_count=2**30, item_count=2**30)
     for _ in range(2):
         write(store, Rating("ann", "dune", 4))
-    data, _ = load_dataset(store)
+    data, _ = load_interactions(store)
     assert (data.users.tolist(), data.items.tolist()) == ([2**30], [2**30])

@@ -1,41 +1,30 @@
 """Generated ratings, and models trained on them in this process."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions, Kind
 from penchant.scale import Scale
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.times import UNDATED
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
 
 
 def dataset(rows, scale=None, **more):
-    """Make a data set of (user, item, rating) rows."""
-    users, items, values = np.array(sorted(rows), float).T
-    counts = {"user_count": int(users.max()) + 1, "item_count": int(items.max()) + 1}
-    columns = users.astype(np.int32), items.astype(np.int32), values.astype(np.float32)
-    return Dataset(*columns, scale=scale or Scale(1, 5), **counts | more)
+    """Make interactions of (user, item, rating) rows."""
+    return Interactions.of(*np.array(rows, float).T, scale=scale or Scale(1, 5), **more)
 
 
-def with_rows(data, users, items, values, **more):
-    """Add ratings of new pairs, which are then the only fresh ones."""
-    added = np.broadcast_arrays(np.atleast_1d(users), items, values)
-    old = data.users, data.items, data.values
-    users, items, values = (
-        np.append(one, new.astype(one.dtype)) for one, new in zip(old, added, strict=True)
-    )
-    order = np.lexsort((items, users))
-    return replace(
-        data,
-        users=users[order],
-        items=items[order],
-        values=values[order],
-        fresh=order >= len(data),
-        user_count=max(data.user_count, int(users.max()) + 1),
-        item_count=max(data.item_count, int(items.max()) + 1),
-        **more,
+def with_rows(data, users, items, values=np.nan, kind=Kind.RATING, scale=None):
+    """Add events of new pairs, which are then the only fresh ones."""
+    added = np.broadcast_arrays(np.atleast_1d(users), items, values, kind, UNDATED)
+    columns = list(map(np.append, (data.users, data.items, data.values, data.kinds, data.times), added))
+    return Interactions.of(
+        *columns,
+        fresh=np.arange(len(columns[0])) >= len(data),
+        scale=scale or data.scale,
+        user_count=max(data.user_count, int(columns[0].max()) + 1),
+        item_count=max(data.item_count, int(columns[1].max()) + 1),
     )
 
 

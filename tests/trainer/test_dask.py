@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 from penchant.errors import PenchantError
 from penchant.synthetic import generate
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
 from tests.support.models import same_model

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from penchant.dataset import Pairs
+from penchant.interactions import Kind
 from penchant.scale import Scale
 from penchant.synthetic import generate
 from penchant.trainer.algorithms.list_model import liked_from
@@ -79,8 +79,7 @@ def test_invented_items_leave_other_peoples_answers_alone():
 
 
 def test_invented_items_that_were_only_seen_do_too(clean):
-    seen = Pairs(np.full(20_000, USERS, np.int32), ITEMS + np.arange(20_000, dtype=np.int32))
-    model = trained(replace(DATA, seen=seen, user_count=USERS + 1, item_count=ITEMS + 20_000)).model
+    model = trained(with_rows(DATA, USERS, ITEMS + np.arange(20_000), kind=Kind.SEEN)).model
     assert np.array_equal(lists_of(model), lists_of(clean))
     assert len(model.profile(USERS).history.seen) == 20_000
 

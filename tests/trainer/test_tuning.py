@@ -5,7 +5,8 @@ import pytest
 
 from penchant.synthetic import generate
 from penchant.trainer import tuning
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest, hyperparameters_for
+from penchant.trainer.hyperparameters import hyperparameters_for
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import Previous, train
 from penchant.trainer.workers import open_workers
 from tests.support.models import dataset, rmse, split, trained

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.ensemble import Calibration, FactorTable, row_of, variance_terms
 from penchant.model.model import Model
 from penchant.model.vectors import kernel
@@ -17,7 +17,7 @@ _LEAST = 50
 _LINE_PATIENCE = 2000
 
 
-def calibrate(model: Model, held_out: Dataset, adjust: bool) -> Model:
+def calibrate(model: Model, held_out: Interactions, adjust: bool) -> Model:
     """Fit the error model and, with `adjust`, a line from predictions to ratings."""
     if len(held_out) < _LEAST:
         return model

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from penchant.arrays import Keys, Mask
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.blocks import boxes_of
 from penchant.model.ensemble import Calibration, Ensemble, FactorTable
 from penchant.model.fold_in import Prior, fold_in
@@ -18,26 +18,27 @@ from penchant.model.vectors import aligned_zeros
 from penchant.trainer.algorithms import dwbmf, elfm_degdo
 from penchant.trainer.algorithms.member import Member
 from penchant.trainer.algorithms.sample import Sample
-from penchant.trainer.hyperparameters import Algorithm, Hyperparameters
+from penchant.trainer.hyperparameters import Hyperparameters
+from penchant.trainer.options import Algorithm
 
 # An algorithm is a module with `fit_member` and `shares`.
-ALGORITHMS: dict[Algorithm, Any] = {"dwbmf": dwbmf, "elfm-degdo": elfm_degdo}
+ALGORITHMS: dict[str, Any] = {Algorithm.DWBMF: dwbmf, Algorithm.ELFM_DEGDO: elfm_degdo}
 
 
 @dataclass(frozen=True, slots=True)
 class TrainingSet:
-    """Ratings to learn from, and which of them are held out for a check."""
+    """Interactions to learn from, and which of their ratings are held out for a check."""
 
-    data: Dataset
+    data: Interactions
     held_out: Mask
     sample: Sample
 
     @classmethod
-    def of(cls, data: Dataset, held_out: Mask, bayesian: bool) -> "TrainingSet":
-        return cls(data, held_out, Sample.of(data, held_out, bayesian))
+    def of(cls, data: Interactions, held_out: Mask, bayesian: bool) -> "TrainingSet":
+        return cls(data, held_out, Sample.of(data.ratings, held_out, bayesian))
 
-    def part(self, whole: bool) -> Dataset:
-        return self.data if whole else self.data.take(~self.held_out)
+    def part(self, whole: bool) -> Interactions:
+        return self.data if whole else self.data.without(self.held_out)
 
 
 def fit_member(
@@ -50,12 +51,12 @@ def fit_member(
 
 
 def assemble(
-    data: Dataset,
+    data: Interactions,
     sample: Sample,
     members: Sequence[Member],
     links: ItemGraph,
     recipe: Hyperparameters,
-    served: Dataset | None = None,
+    served: Interactions | None = None,
 ) -> Model:
     """Lay the members out by key. The error model is a guess from the scale until it is calibrated.
 
@@ -66,7 +67,7 @@ def assemble(
     def stacked(name: str) -> np.ndarray:
         return np.stack([getattr(member, name) for member in members])
 
-    totals = np.bincount(data.items, minlength=data.item_count + 1).astype(np.int32)
+    totals = np.bincount(data.ratings.items, minlength=data.item_count + 1).astype(np.int32)
 
     def by_item(name: str, blank: Any) -> np.ndarray:
         return _by_key([getattr(member, name) for member in members], sample.item_keys, totals, blank)
@@ -92,7 +93,7 @@ def assemble(
         float(recipe.patience),
     )
     shelves = shelve(served)
-    users = fold_in(ensemble, prior, shelves.rated.offsets, served.items, served.values)
+    users = fold_in(ensemble, prior, shelves.rated.offsets, shelves.rated.items, shelves.values)
     trained = users.totals[sample.user_keys] > 0
     for index, member in enumerate(members):
         users.counts[sample.user_keys, index] = member.user_counts

@@ -8,7 +8,7 @@ popular ones gets it. The others are met so rarely that the first term of the sa
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions, Kind
 from penchant.model.item_graph import MIN_SUPPORT, ItemGraph
 from penchant.model.search import UNMET
 from penchant.trainer.algorithms.kernels.cooccurrence import head_gram, head_links, tail_links
@@ -19,13 +19,13 @@ from penchant.trainer.hyperparameters import Hyperparameters
 _LINKS_A_PERSON = 24
 
 
-def liked_from(data: Dataset) -> float:
+def liked_from(data: Interactions) -> float:
     """Return the rating that lies midway between the likes and the others."""
-    least = data.least_like
-    liked = data.values >= least
+    least, values = data.least_like, data.ratings.values
+    liked = values >= least
     if liked.all():
         return least - data.used_scale.span / 8
-    return (_edge(data.values[liked]) - _edge(-data.values[~liked])) / 2
+    return (_edge(values[liked]) - _edge(-values[~liked])) / 2
 
 
 def _edge(values: Floats) -> float:
@@ -35,17 +35,19 @@ def _edge(values: Floats) -> float:
     return float(np.partition(some, strays)[strays])
 
 
-def fit_links(data: Dataset, recipe: Hyperparameters) -> ItemGraph:
+def fit_links(data: Interactions, recipe: Hyperparameters) -> ItemGraph:
     threshold = liked_from(data)
-    users, items = (
-        np.concatenate([data.users, data.seen.users]),
-        np.concatenate([data.items, data.seen.items]),
-    )
+    ratings, events = data.ratings, data.of_kind(Kind.RATING, Kind.SEEN)
+    users, items = events.users, events.items
     strengths = np.full(len(users), (1 + recipe.disliked) / 2, np.float32)
-    strengths[: len(data)] = np.where(data.values > threshold, np.float32(1), np.float32(recipe.disliked))
+    strengths[: len(ratings)] = np.where(
+        ratings.values > threshold, np.float32(1), np.float32(recipe.disliked)
+    )
     counts = np.bincount(items, minlength=data.item_count)
     # Anybody may see the links of an item that enough people met, so they must not show a few raters' likes.
-    few_raters = (np.bincount(data.items, minlength=data.item_count) < MIN_SUPPORT) & (counts >= MIN_SUPPORT)
+    few_raters = (np.bincount(ratings.items, minlength=data.item_count) < MIN_SUPPORT) & (
+        counts >= MIN_SUPPORT
+    )
     if few_raters.any():
         strengths[few_raters[items]] = (1 + recipe.disliked) / 2
     order = np.argsort(-counts, kind="stable").astype(np.int32)
@@ -54,8 +56,8 @@ def fit_links(data: Dataset, recipe: Hyperparameters) -> ItemGraph:
 
     # A person with many items says less about any two of them.
     activity = np.bincount(users, minlength=data.user_count)
-    voices = 1 / np.sqrt(np.maximum(activity, 1))
-    voices = (voices * len(users) / (voices @ activity)).astype(np.float32)
+    damping = 1 / np.sqrt(np.maximum(activity, 1))
+    voices = (damping * len(users) / (damping @ activity)).astype(np.float32)
     by_place = group(places[items], data.item_count, users, strengths, voices[users])
     in_order = np.repeat(np.arange(data.item_count, dtype=np.int32), counts)
     by_user = group(by_place.others, data.user_count, in_order, by_place.values, by_place.weights)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.vectors import kernel
 from penchant.trainer.algorithms.matrix import Grouped, group
 
@@ -26,7 +26,7 @@ class Sample:
     span: float  # of the scale in use
 
     @classmethod
-    def of(cls, data: Dataset, held_out: Mask, standardised: bool) -> Self:
+    def of(cls, data: Interactions, held_out: Mask, standardised: bool) -> Self:
         """Standardise to mean 0 and deviation 1, or else map the scale in use to the papers' 1..5."""
         scale = data.used_scale
         spread = scale.span / 4

@@ -16,14 +16,14 @@ from penchant.snapshots.registry import LoadedSnapshot, load_snapshot, prune
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.database import Store
-from penchant.store.datasets import load_dataset
+from penchant.store.datasets import load_interactions
 from penchant.store.trainings import LeaseLost, Outcome
 from penchant.store.versions import Superseded, Version
 from penchant.trainer.background.heartbeat import heartbeat
 from penchant.trainer.evaluation.gate import Answers
 from penchant.trainer.evaluation.refusals import Refusals
-from penchant.trainer.hyperparameters import TrainingOptions
-from penchant.trainer.training import Previous, TrainingRequest, train
+from penchant.trainer.options import TrainingOptions, TrainingRequest
+from penchant.trainer.training import Previous, train
 from penchant.trainer.workers import open_workers
 
 log = logging.getLogger(__name__)
@@ -100,14 +100,14 @@ def _train_and_publish(
         if holder:
             raise
         serving = None
-    data, state = load_dataset(store, fresh_after=serving.version.revision if serving else None)
-    if not len(data):
+    data, state = load_interactions(store, fresh_after=serving.version.revision if serving else None)
+    if not len(data.ratings):
         raise NoRatings("There are no ratings to train on. Add some with `penchant import` or POST /ratings.")
     previous = _previous(store, serving) if serving else None
-    if state.active_version and not (previous or request.choice):
+    if state.active_version and not (previous or request.options):
         # The user's choice outlives a model that is damaged.
         request = replace(
-            request, choice=TrainingOptions(**versions.find(store, state.active_version).record["choice"])
+            request, options=TrainingOptions(**versions.find(store, state.active_version).record["choice"])
         )
     # Only a sound active version is worth keeping in the place of one that the gate objects to.
     is_active_sound = (
@@ -128,7 +128,7 @@ def _train_and_publish(
         **stored._asdict(),
         revision=state.revision,
         event_count=state.event_count,
-        rating_count=len(data),
+        rating_count=len(data.ratings),
         seconds=time.monotonic() - started,
         record=trained.record,
         rejection_reason=trained.objection if holder and is_active_sound else None,

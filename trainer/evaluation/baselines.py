@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.histories import UserHistories
 from penchant.model.vectors import kernel
 from penchant.trainer.evaluation.metrics import TOP, ListTask
@@ -12,7 +12,7 @@ from penchant.trainer.evaluation.metrics import TOP, ListTask
 _USER_PENALTY, _ITEM_PENALTY, _ROUNDS = 15, 10, 5
 
 
-def baseline_predictions(train: Dataset, held_out: Dataset) -> dict[str, np.ndarray]:
+def baseline_predictions(train: Interactions, held_out: Interactions) -> dict[str, np.ndarray]:
     mean = float(train.values.mean(dtype=np.float64))
     users, items = np.zeros(train.user_count), np.zeros(train.item_count)
     for _ in range(_ROUNDS):
@@ -41,7 +41,7 @@ def _biases(
     return sums
 
 
-def bestseller_lists(task: ListTask, train: Dataset, shelves: UserHistories) -> np.ndarray:
+def bestseller_lists(task: ListTask, train: Interactions, shelves: UserHistories) -> np.ndarray:
     """Return, for each user, the most often liked items that they have not rated."""
     likes = np.bincount(train.items[train.values >= train.least_like], minlength=train.item_count)
     order = np.argsort(-likes, kind="stable").astype(np.int32)

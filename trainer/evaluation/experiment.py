@@ -3,26 +3,24 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from penchant.arrays import Mask
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.trainer.evaluation.validation import Figures, evaluate
-from penchant.trainer.hyperparameters import TrainingRequest
-from penchant.trainer.training import train, without_rated_seen
+from penchant.trainer.options import TrainingRequest
+from penchant.trainer.training import train
 from penchant.trainer.workers import Workers
 
 _JUDGED_USERS = 20_000
 
 
 def run_round(
-    data: Dataset,
-    test: Mask,
+    known: Interactions,
+    test: Interactions,
     request: TrainingRequest,
     workers: Workers,
     report_progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Figures:
-    known = without_rated_seen(data).take(~test)
     model = train(known, request, None, workers, report_progress).model
-    return evaluate(model, known, data.take(test), _JUDGED_USERS).figures
+    return evaluate(model, known, test, _JUDGED_USERS).figures
 
 
 def mean_figures(rounds: Sequence[Figures]) -> Figures:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.fold_in import fold_in
 from penchant.model.model import Model
 from penchant.trainer.evaluation.metrics import FEWEST_TO_COMPARE, TOP, ListTask, clearly_above, errors_of
@@ -49,12 +49,12 @@ class News:
     changed: Mask
 
     @classmethod
-    def of(cls, data: Dataset, active: Model) -> Self:
+    def of(cls, data: Interactions, active: Model) -> Self:
         added, changed = np.zeros(len(data), np.bool_), np.zeros(len(data), np.bool_)
-        if data.fresh is not None:
+        if data.fresh.any():
             fresh, rated = np.flatnonzero(data.fresh), active.shelves.rated
             users = np.repeat(np.arange(len(rated.offsets) - 1, dtype=np.int32), np.diff(rated.offsets))
-            known = replace(data, users=users, items=rated.items, values=active.shelves.values)
+            known = Interactions.of(users, rated.items, active.shelves.values, scale=active.scale)
             at = known.find(data.users[fresh], data.items[fresh])
             added[fresh] = at < 0
             changed[fresh] = (at >= 0) & (known.values[at] != data.values[fresh])
@@ -71,7 +71,7 @@ def is_established(active: Model, users: Keys) -> Mask:
 
 
 def objection(
-    checked: Model, evaluation: Evaluation, active: Model, answers: Answers | None, fresh: Dataset
+    checked: Model, evaluation: Evaluation, active: Model, answers: Answers | None, fresh: Interactions
 ) -> str | None:
     """Say why `checked`, which is the new version before it saw the held-out ratings, should not serve.
 

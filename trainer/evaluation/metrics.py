@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.histories import offsets_of
 from penchant.model.model import Model
 from penchant.trainer.evaluation.splits import lasting_part
@@ -17,7 +17,7 @@ FEWEST_TO_COMPARE = 20
 _DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
 
 
-def errors_of(model: Model, held_out: Dataset) -> np.ndarray:
+def errors_of(model: Model, held_out: Interactions) -> np.ndarray:
     return model.predict_many(held_out.users, held_out.items)[:, 0] - held_out.values  # type: ignore[no-any-return]
 
 
@@ -25,12 +25,12 @@ def rating_metrics(errors: np.ndarray) -> dict[str, float]:
     return {"rmse": float(np.sqrt(np.mean(np.square(errors)))), "mae": float(np.mean(np.abs(errors)))}
 
 
-def interval_coverage(model: Model, held_out: Dataset) -> float:
+def interval_coverage(model: Model, held_out: Interactions) -> float:
     _, low, high = model.predict_many(held_out.users, held_out.items).T
     return float(np.mean((low <= held_out.values) & (held_out.values <= high)))
 
 
-def own_items_ndcg(predicted: np.ndarray, held_out: Dataset) -> float:
+def own_items_ndcg(predicted: np.ndarray, held_out: Interactions) -> float:
     """Return the DWBMF paper's NDCG@10: each user's own held-out items in predicted order, with gain 2^r - 1.
 
     Ratings are mapped to 1..5 first, which is the paper's scale.
@@ -54,7 +54,8 @@ class ListTask:
     rated: np.ndarray  # by item: whether it has a rating to learn from
 
     @classmethod
-    def of(cls, train: Dataset, held_out: Dataset, most_users: int) -> Self:
+    def of(cls, train: Interactions, held_out: Interactions, most_users: int) -> Self:
+        train = train.ratings
         known = np.bincount(train.users, minlength=train.user_count) > 0
         liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
         users = np.unique(liked.users)
@@ -62,7 +63,7 @@ class ListTask:
         return cls.for_users(users[lasting_part(users, -1, most_users)], liked, rated)
 
     @classmethod
-    def for_users(cls, users: Keys, liked: Dataset, rated: np.ndarray) -> Self:
+    def for_users(cls, users: Keys, liked: Interactions, rated: np.ndarray) -> Self:
         liked = liked.take(np.isin(liked.users, users))
         return cls(users, np.searchsorted(users, liked.users) * len(rated) + liked.items, rated)
 

@@ -1,14 +1,13 @@
 """Ways to choose the ratings that a model must not see."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Iterator
 
 import numpy as np
 
-from penchant.arrays import Keys, Mask
-from penchant.dataset import Dataset
+from penchant.arrays import Keys, Mask, Times
 from penchant.errors import PenchantError
-
-Split: TypeAlias = Literal["random", "k-fold", "time"]
+from penchant.interactions import Interactions
+from penchant.trainer.options import Split
 
 
 def random_part(size: int, count: int, random: np.random.Generator) -> Mask:
@@ -29,26 +28,39 @@ def lasting_part(users: Keys, items: Keys | int, count: int) -> Mask:
     return hashes < np.partition(hashes, count)[count]  # type: ignore[no-any-return]
 
 
-def parts_for_testing(data: Dataset, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
+def split_rounds(
+    data: Interactions, split: Split, share: float, folds: int, seed: int
+) -> Iterator[tuple[Interactions, Interactions]]:
+    """Yield each round's training interactions and test ratings."""
+    data = data.without_rated_seen()
+    for part in parts_for_testing(data.ratings, split, share, folds, seed):
+        train = data.without(part)
+        if split == Split.TIME:
+            # Seen events from after the cut would give the future away.
+            train = train.take(train.times <= train.ratings.times.max())
+        yield train, data.ratings.take(part)
+
+
+def parts_for_testing(ratings: Interactions, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
     """Return the test ratings of each round. `share` is for a single round, and `folds` for k-fold."""
     random = np.random.default_rng(seed)
-    if split == "k-fold":
-        labels = random.permutation(len(data)) % folds
+    if split == Split.K_FOLD:
+        labels = random.permutation(len(ratings)) % folds
         parts = [labels == fold for fold in range(folds)]
-    elif split == "time":
-        parts = [_latest_part(data, share)]
+    elif split == Split.TIME:
+        parts = [_latest_part(ratings.times, share)]
     else:
-        parts = [random_part(len(data), int(share * len(data)), random)]
+        parts = [random_part(len(ratings), int(share * len(ratings)), random)]
     if not all(part.any() and not part.all() for part in parts):
-        raise PenchantError(f"That split leaves no ratings on one side, of {len(data):,} in all.")
+        raise PenchantError(f"That split leaves no ratings on one side, of {len(ratings):,} in all.")
     return parts
 
 
-def _latest_part(data: Dataset, share: float) -> Mask:
-    """Choose the newest ratings. Those of one instant stay together."""
-    if data.rated_at is None or not len(data):
+def _latest_part(times: Times, share: float) -> Mask:
+    """Choose the newest ratings. Those of one instant stay together, and an undated one is the oldest."""
+    if not len(times):
         raise PenchantError("There are no dated ratings to split by time.")
-    latest = data.rated_at > np.quantile(data.rated_at, 1 - share, method="lower")
+    latest: Mask = times > np.quantile(times, 1 - share, method="lower")
     if not latest.any():
         raise PenchantError("The ratings' times are missing or too alike to split by. Use --split random.")
     return latest

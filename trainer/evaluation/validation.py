@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.dataset import Dataset
+from penchant.interactions import Interactions
 from penchant.model.model import Model
 from penchant.trainer.evaluation.baselines import baseline_predictions, bestseller_lists
 from penchant.trainer.evaluation.metrics import ListTask, interval_coverage, own_items_ndcg, rating_metrics
@@ -20,13 +20,14 @@ class Evaluation:
     figures: Figures
     squared_errors: dict[str, np.ndarray]  # for each held-out rating
     gains: dict[str, np.ndarray]  # for each user whose list was judged
-    held_out: Dataset
+    held_out: Interactions
     predicted: np.ndarray  # by the model, as are the lists
     listed_users: Keys
     lists: np.ndarray
 
 
-def evaluate(model: Model, train: Dataset, held_out: Dataset, most_users: int) -> Evaluation:
+def evaluate(model: Model, train: Interactions, held_out: Interactions, most_users: int) -> Evaluation:
+    train = train.ratings
     predicted = {"model": model.predict_many(held_out.users, held_out.items)[:, 0]}
     predicted |= baseline_predictions(train, held_out)
     errors = {name: one - held_out.values for name, one in predicted.items()}

@@ -1,13 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 
-from penchant.dataset import Pairs
+from penchant.interactions import Kind
 from penchant.scale import Scale
 from penchant.synthetic import generate
 from penchant.trainer.algorithms.list_model import fit_links, liked_from
 from penchant.trainer.hyperparameters import Hyperparameters
-from tests.support.models import dataset
+from tests.support.models import dataset, with_rows
 
 DATA = generate(300, 150, 5000).data
 
@@ -54,12 +52,7 @@ def test_links_are_linear_in_the_data_for_a_huge_catalogue():
 
 def test_seen_events_make_links_and_dismissals_do_not():
     data = dataset([(user, 0, 5) for user in range(5)], item_count=3)
-    everyone = np.arange(5, dtype=np.int32)
-    data = replace(
-        data,
-        seen=Pairs(everyone, np.full(5, 1, np.int32)),
-        dismissed=Pairs(everyone, np.full(5, 2, np.int32)),
-    )
+    data = with_rows(with_rows(data, np.arange(5), 1, kind=Kind.SEEN), np.arange(5), 2, kind=Kind.DISMISSAL)
     weights, _ = dense(fit_links(data, Hyperparameters()))
     assert weights[0, 1] > 0
     assert not weights[:, 2].any()

@@ -20,7 +20,7 @@ from penchant.store.versions import NoSuchVersion, Superseded
 from penchant.trainer.background import job
 from penchant.trainer.background.job import train_once
 from penchant.trainer.background.loop import Trainer
-from penchant.trainer.hyperparameters import TrainingOptions, TrainingRequest
+from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.workers import open_workers
 from tests.support.damage import truncate
 from tests.support.servers import wait_for

@@ -1,0 +1,170 @@
+"""What users did with items, by key: the store's output, the trainer's input and a model's histories."""
+
+from bisect import bisect_left
+from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from penchant import rating_range
+from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask, Times
+from penchant.scale import Scale
+from penchant.times import UNDATED
+
+
+class Kind(IntEnum):
+    RATING = 0
+    SEEN = 1
+    DISMISSAL = 2
+
+
+_COLUMNS = ("users", "items", "values", "kinds", "times", "fresh")
+_OPTIONAL_COLUMNS = _COLUMNS[3:]
+
+
+@dataclass(frozen=True, slots=True)
+class Interactions:
+    """Events in order of kind, user and item, at most one of each kind for a pair. `of` builds them.
+
+    Keys run from 0 to below the two counts. The last three columns take no memory where they are constant.
+    """
+
+    users: Keys
+    items: Keys
+    values: Floats  # NaN without a rating
+    kinds: NDArray[np.uint8]
+    times: Times  # milliseconds since 1970, or UNDATED
+    fresh: Mask  # whether the event was stored after the active model was trained
+    user_count: int
+    item_count: int
+    scale: Scale
+
+    @classmethod
+    def of(
+        cls,
+        users: ArrayLike,
+        items: ArrayLike,
+        values: ArrayLike,
+        kinds: ArrayLike = Kind.RATING,
+        times: ArrayLike = UNDATED,
+        fresh: ArrayLike = False,
+        *,
+        scale: Scale,
+        user_count: int | None = None,
+        item_count: int | None = None,
+    ) -> Self:
+        """Take rows in any order. A single kind, time or `fresh` stands for all rows."""
+        # numba would compile its kernels again for arrays that are strided or read-only.
+        users, items = np.require(users, np.int32, ["C", "W"]), np.require(items, np.int32, ["C", "W"])
+        data = cls(
+            users,
+            items,
+            np.require(values, np.float32, ["C", "W"]),
+            np.broadcast_to(np.asarray(kinds, np.uint8), users.shape),
+            np.broadcast_to(np.asarray(times, np.int64), users.shape),
+            np.broadcast_to(np.asarray(fresh, np.bool_), users.shape),
+            int(users.max(initial=-1)) + 1 if user_count is None else user_count,
+            int(items.max(initial=-1)) + 1 if item_count is None else item_count,
+            scale,
+        )
+        return data if data._is_sorted() else data.take(np.lexsort((data._pairs(), data.kinds)))
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle would write a constant column out in full, for each worker of a cluster.
+        parts = {one.name: getattr(self, one.name) for one in fields(self)}
+        parts |= {name: parts[name][:1] for name in _OPTIONAL_COLUMNS if _is_constant(parts[name])}
+        return _unpickle, (parts,)
+
+    def of_kind(self, first: Kind, last: Kind | None = None) -> Self:
+        """Return a view of the events of one kind, or of the kinds from `first` to `last`."""
+        end = (first if last is None else last) + 1
+        return self.take(slice(bisect_left(self.kinds, int(first)), bisect_left(self.kinds, end)))
+
+    @property
+    def ratings(self) -> Self:
+        """The first rows, so a rating has the same index here and there."""
+        return self.of_kind(Kind.RATING)
+
+    @property
+    def seen(self) -> Self:
+        return self.of_kind(Kind.SEEN)
+
+    @property
+    def dismissals(self) -> Self:
+        return self.of_kind(Kind.DISMISSAL)
+
+    @property
+    def least_like(self) -> float:
+        ratings = self.ratings
+        return rating_range.least_like(ratings.users, ratings.values)
+
+    @property
+    def used_scale(self) -> Scale:
+        ratings = self.ratings
+        return rating_range.used_scale(ratings.users, ratings.values, self.scale)
+
+    def take(self, chosen: slice | np.ndarray) -> Self:
+        """Keep the rows of a slice, a mask or rising indices."""
+        users = self.users[chosen]
+
+        def part(name: str) -> Any:
+            column = getattr(self, name)
+            is_constant = name in _OPTIONAL_COLUMNS and _is_constant(column)
+            return np.broadcast_to(column[:1], users.shape) if is_constant else column[chosen]
+
+        return replace(self, users=users, **{name: part(name) for name in _COLUMNS[1:]})
+
+    def without(self, dropped: Mask, kind: Kind = Kind.RATING) -> Self:
+        """Drop the marked ones among the events of one kind, and keep all others."""
+        kept, first = np.ones(len(self), np.bool_), bisect_left(self.kinds, int(kind))
+        kept[first : first + len(dropped)] = ~dropped
+        return self.take(kept)
+
+    def without_rated_seen(self) -> Self:
+        """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
+        seen = self.seen
+        is_rated = self.find(seen.users, seen.items) >= 0
+        return self.without(is_rated, Kind.SEEN) if is_rated.any() else self
+
+    def find(self, users: Keys, items: Keys) -> np.ndarray:
+        """Return the index of each pair's rating, or -1."""
+        if not len(users) or not len(ratings := self.ratings):
+            return np.full(len(users), -1)
+        rated, wanted = ratings._pairs(), users.astype(np.int64) << 32 | items
+        at = np.searchsorted(rated, wanted).clip(max=len(rated) - 1)
+        return np.where(rated[at] == wanted, at, -1)
+
+    def _pairs(self) -> NDArray[np.int64]:
+        return self.users.astype(np.int64) << 32 | self.items
+
+    def _is_sorted(self) -> bool:
+        rises = self.items[1:] >= self.items[:-1]
+        for column in (self.users, self.kinds):
+            if not _is_constant(column):
+                rises &= column[1:] == column[:-1]
+                rises |= column[1:] > column[:-1]
+        return bool(rises.all())
+
+
+def _is_constant(column: np.ndarray) -> bool:
+    return column.strides == (0,)
+
+
+def _unpickle(parts: dict[str, Any]) -> Interactions:
+    return Interactions.of(**parts)
+
+
+# Not frozen, which would triple the cost of the one that each request makes.
+@dataclass(slots=True)
+class History:
+    """One user's interactions: their ratings, and the items that they saw or dismissed without giving one."""
+
+    items: Keys = field(default_factory=NO_KEYS.copy)
+    values: Floats = field(default_factory=NO_FLOATS.copy)
+    seen: Keys = field(default_factory=NO_KEYS.copy)
+    dismissed: Keys = field(default_factory=NO_KEYS.copy)
