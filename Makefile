@@ -13,7 +13,7 @@ install: .venv/extras  ## Build .venv with every extra, and compile the kernels
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
-test-package: .venv/extras  ## Install from a wheel, a git URL and a clone, as users do
+test-package: .venv/extras  ## Build and install in each way that users do
 	$(BIN)/pytest tests/package --timeout 1800
 
 # The first test waits for the images to be built.
@@ -31,6 +31,7 @@ up:  ## Write secrets to .env and start the compose deployment
 	docker compose up --build --detach --wait --remove-orphans
 
 .venv/installed: pyproject.toml constraints.txt
+	@test -L penchant/service || { echo 'This needs links: git clone --config core.symlinks=true'; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@

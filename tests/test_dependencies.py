@@ -6,6 +6,7 @@ from importlib.metadata import packages_distributions
 
 from packaging.utils import canonicalize_name
 
+from tests.package.test_lower_bounds import TESTS, places_of
 from tests.support.repository import ROOT, SOURCE_FOLDERS, declared, pinned
 
 
@@ -33,6 +34,10 @@ def test_every_library_has_a_lower_bound_and_its_pinned_version_is_allowed():
     for name, allowed in declared().items():
         assert ">=" in {bound.operator for bound in allowed}, name
         assert versions[name] in allowed, name
+
+
+def test_the_tests_chosen_for_the_lower_bounds_exist():
+    assert [name for name in TESTS if not places_of(name)] == []
 
 
 def test_numba_is_extended_only_where_the_kernels_fingerprints_see_it():

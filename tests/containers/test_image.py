@@ -48,6 +48,13 @@ def test_it_serves_and_trains_without_root_and_compiles_nothing(images, tmp_path
     assert kernels(container) == {}, "penchant.trainer.warm_up misses these kernels."
 
 
+def test_it_has_one_top_level_name(images):
+    [record] = (images.penchant.root / "opt/penchant").rglob("penchant-*.dist-info/RECORD")
+    names = {line.partition("/")[0] for line in record.read_text().splitlines()}
+    # The command is outside the folder of packages.
+    assert names == {"penchant", record.parent.name, ".."}
+
+
 def test_another_processor_compiles_once_under_any_account(images, tmp_path):
     with alone(images, tmp_path, "penchant", "serve", "--host=0.0.0.0", "--no-trainer", user="1000") as stack:
         (container,) = stack["api"]

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support.repository import ROOT
 from tests.support.servers import wait_for
 
 
@@ -35,9 +34,8 @@ def shell(script, folder):
 
 
 @pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("examples") / "penchant"
-    subprocess.run(["git", "clone", "--quiet", ROOT, folder], check=True)
+def clone(make_clone):
+    folder = make_clone()
     subprocess.run(["make", ".venv/installed"], cwd=folder, check=True)
     return folder
 

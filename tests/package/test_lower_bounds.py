@@ -3,21 +3,26 @@
 import subprocess
 import sys
 
-from tests.support.repository import EXTRAS, ROOT, declared, pinned
+from tests.support.repository import EXTRAS, ROOT, declared, development_tools, pinned
 
-TOOLS = ["httpx", "hypothesis", "openpyxl", "psutil", "pytest", "pytest-timeout", "pytest-xdist", "scipy"]
-# Between them, these use every library.
+UNUSED_TOOLS = {"import-linter", "mypy", "openapi-generator-cli", "playwright", "ruff", "schemathesis"}
+# Between them, these use every library. Each is found wherever it is in tests/, and `make test` checks that.
 TESTS = [
-    "tests/service/test_bad_requests.py",
-    "tests/service/test_connection.py",
-    "tests/service/test_end_to_end.py",
-    "tests/test_kernel_cache.py",
-    "tests/files",
-    "tests/snapshots/test_storage.py",
-    "tests/service/test_monitoring.py",
-    "tests/store",
-    "tests/trainer/test_dask.py",
+    "files",
+    "store",
+    "test_bad_requests.py",
+    "test_connection.py",
+    "test_dask.py",
+    "test_end_to_end.py",
+    "test_kernel_cache.py",
+    "test_monitoring.py",
+    "test_releases.py",
+    "test_storage.py",
 ]
+
+
+def places_of(name):
+    return sorted((ROOT / "tests").rglob(name))
 
 
 def test_the_lower_bounds_work_together(tmp_path):
@@ -27,10 +32,11 @@ def test_the_lower_bounds_work_together(tmp_path):
         for bound in bounds
         if bound.operator == ">="
     }
-    versions = oldest | {name: pinned()[name] for name in TOOLS}
+    versions = oldest | {name: pinned()[name] for name in development_tools() - UNUSED_TOOLS}
     wanted = [f"{ROOT}[{','.join(EXTRAS)}]", *map("==".join, versions.items())]
     python = tmp_path / "venv/bin/python"
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([python, "-m", "pip", "install", "--quiet", "--editable", *wanted], check=True)
     subprocess.run([python, "-m", "penchant.trainer.warm_up"], cwd=ROOT, check=True)
-    subprocess.run([python, "-m", "pytest", "-n", "2", "--dist", "worksteal", *TESTS], cwd=ROOT, check=True)
+    tests = [place for name in TESTS for place in places_of(name)]
+    subprocess.run([python, "-m", "pytest", "-n", "2", "--dist", "worksteal", *tests], cwd=ROOT, check=True)
