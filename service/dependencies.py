@@ -17,7 +17,7 @@ async def _reading(request: Request) -> Reading:
 
 async def _reading_with_model(request: Request) -> Reading:
     reading = await _reading(request)
-    if reading.edition is None:
+    if reading.version is None:
         request.app.state.view.require_model()
     return reading
 

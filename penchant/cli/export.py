@@ -43,7 +43,7 @@ def export(
             refuse_empty(store, f"{file} stays as it is")
         report("Exporting", 0, 0)
         if recommendations:
-            from penchant.service.export import recommendations as lists_of_all
+            from penchant.files.recommendations import recommendations as lists_of_all
 
             rows = lists_of_all(settings, k, rank_by)
             what = f"{write_rows(file, format, exporting.COLUMNS['recommendations'], rows):,} recommendations"

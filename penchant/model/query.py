@@ -9,7 +9,6 @@ import numpy as np
 from penchant.arrays import NO_KEYS, Keys, Mask
 
 RankBy: TypeAlias = Literal["relevance", "rating"]
-Source: TypeAlias = Literal["personal", "item_average", "user_average", "global_average"]
 # Work is counted in steps, each about as long as one prediction. An entry of a list takes this many.
 STEPS_AN_ENTRY = 10
 
@@ -64,9 +63,3 @@ class Effects(NamedTuple):
     relevance_effects: np.ndarray  # on the chance of meeting the item
     member_ratings: list[float]
     member_weights: list[float]  # they sum to 1
-
-
-def source_of(knows_user: bool, knows_item: bool) -> Source:
-    if knows_user:
-        return "personal" if knows_item else "user_average"
-    return "item_average" if knows_item else "global_average"

@@ -2,39 +2,46 @@
 
 Such an item is rated like an unknown one, plus a shift:
 
-    shift = (Σ (rating - what the rater would give an unknown item) + PATIENCE start) / (count + PATIENCE)
+    shift = (Σ residuals + PRIOR_RATINGS start) / (count + PRIOR_RATINGS)
 
-where `start` is how far above an unknown item the trained items of its categories lie. A few
-ratings raise the shift no further than its ceiling, and a trained item's shift is its ceiling.
+A residual is a rating less what its rater would give an unknown item, and `start` is how far above an unknown
+item the trained items of its categories lie. A few ratings raise the shift no further than its ceiling, and a
+trained item's shift is its ceiling.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask
+from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask, extended
 from penchant.model.ceilings import Ceilings
 from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.model import Model
-from penchant.recommender.catalogue.catalogue import Catalogue, extended
-from penchant.store.database import Store
-from penchant.store.ratings import ratings_of_items
+from penchant.recommender.catalogue.catalogue import Catalogue
 
-PATIENCE = 4
+PRIOR_RATINGS = 4
+# More would hardly move a new item's average, and each write to the item has them all read again.
+RATINGS_A_NEW_ITEM = 200
 _ITEMS_A_QUERY = 250
+# Returns the items, users and values of these items' earliest ratings, ordered by item and then by user.
+RatingsOf: TypeAlias = Callable[[list[int]], tuple[Keys, Keys, Floats]]
 
 
 class Evidence(NamedTuple):
-    """For each item, its number of ratings and the sum of their differences from what was expected."""
+    """For each item, its number of ratings and the sum of their residuals."""
 
     items: Keys
     counts: Keys
-    surprises: Floats
+    residuals: Floats
 
     def only(self, kept: Mask) -> "Evidence":
         """Leave the other items as if they had no ratings."""
-        return Evidence(self.items, self.counts * kept, self.surprises * kept)
+        return Evidence(self.items, self.counts * kept, self.residuals * kept)
+
+
+NO_EVIDENCE = Evidence(NO_KEYS, NO_KEYS, NO_FLOATS)
 
 
 class NewItems:
@@ -43,21 +50,21 @@ class NewItems:
         self.trained_count = 0
         self._starts = NO_FLOATS
         self._category_edits = -1
-        self.counts, self._surprises, self.shifts = NO_KEYS, NO_FLOATS, NO_FLOATS
+        self.counts, self._residuals, self.shifts = NO_KEYS, NO_FLOATS, NO_FLOATS
 
-    def gather(self, store: Store, touched: Keys, raters: NDArray[np.uint8]) -> Evidence:
+    def gather(self, ratings_of: RatingsOf, touched: Keys, raters: NDArray[np.uint8]) -> Evidence:
         """Read the ratings of those among the rising keys that the model lacks, or may not show in public."""
         trained = self._trained_counts(touched)
         is_new = trained < MIN_SUPPORT
         items, rated = touched[is_new], touched[is_new & (raters >= np.where(trained, MIN_SUPPORT, 1))]
-        counts, surprises = np.zeros(len(items), np.int32), np.zeros(len(items), np.float32)
+        counts, residuals = np.zeros(len(items), np.int32), np.zeros(len(items), np.float32)
         for start in range(0, len(rated), _ITEMS_A_QUERY):
-            keys, users, values = ratings_of_items(store, rated[start : start + _ITEMS_A_QUERY].tolist())
+            keys, users, values = ratings_of(rated[start : start + _ITEMS_A_QUERY].tolist())
             expected = self._model.predict_many(users, np.full(len(users), -1, np.int32))[:, 0]
-            places = items.searchsorted(keys)
-            np.add.at(counts, places, 1)
-            np.add.at(surprises, places, values - expected)
-        return Evidence(items, counts, surprises)
+            at = items.searchsorted(keys)
+            np.add.at(counts, at, 1)
+            np.add.at(residuals, at, values - expected)
+        return Evidence(items, counts, residuals)
 
     def forget_levels(self) -> None:
         """Have the next update follow a change in which items the model has factors for."""
@@ -72,12 +79,12 @@ class NewItems:
         if not len(moved):
             return
         self.counts = extended(self.counts, len(catalogue), 0)
-        self._surprises = extended(self._surprises, len(catalogue), 0)
+        self._residuals = extended(self._residuals, len(catalogue), 0)
         self.shifts = extended(self.shifts, len(catalogue), 0)
-        items, counts, surprises = evidence.only(self._trained_counts(evidence.items) == 0)
-        self.counts[items], self._surprises[items] = counts, surprises
+        items, counts, residuals = evidence.only(self._trained_counts(evidence.items) == 0)
+        self.counts[items], self._residuals[items] = counts, residuals
         starts, counts = self._starts[catalogue.combination_of[moved]], self.counts[moved]
-        shifts = (self._surprises[moved] + PATIENCE * starts) / (counts + PATIENCE)
+        shifts = (self._residuals[moved] + PRIOR_RATINGS * starts) / (counts + PRIOR_RATINGS)
         shifts = np.minimum(shifts, np.maximum(self.ceilings.at(counts), starts))
         of_trained = self.ceilings.of_trained.take(moved, mode="clip")
         self.shifts[moved] = np.where(self._trained_counts(moved), of_trained, shifts)
@@ -89,9 +96,9 @@ class NewItems:
     def _category_levels(self, catalogue: Catalogue) -> Floats:
         """Return, for each combination of categories, the mean of those categories' mean shifts."""
         trained = np.flatnonzero(self._model.item_counts)
-        places, size = catalogue.combination_of[trained], len(catalogue.combinations)
-        counts = np.bincount(places, minlength=size)
-        sums = np.bincount(places, self.ceilings.levels[trained], size)
+        at, size = catalogue.combination_of[trained], len(catalogue.combinations)
+        counts = np.bincount(at, minlength=size)
+        sums = np.bincount(at, self.ceilings.levels[trained], size)
         lists, categories = catalogue.memberships()
         totals, members = np.bincount(categories, sums[lists]), np.bincount(categories, counts[lists])
         means = (totals / np.maximum(members, 1))[categories]

@@ -1,9 +1,9 @@
-"""Long work on the event loop, in slices between which other requests go on.
+"""Long work in short steps, so that a server can answer other requests in between.
 
 A thread would do no better: this work is mostly Python, and would hold the GIL for 5 ms at a time.
 """
 
-import asyncio
+import math
 from collections.abc import Generator
 from time import perf_counter
 from typing import Generic, TypeAlias, TypeVar
@@ -11,8 +11,6 @@ from typing import Generic, TypeAlias, TypeVar
 Result = TypeVar("Result")
 # Yields wherever other requests may run, and change things, before it goes on.
 Steps: TypeAlias = Generator[None, None, Result]
-# About as long as an ordinary request takes.
-_SLICE_SECONDS = 0.0002
 
 
 class Job(Generic[Result]):
@@ -24,28 +22,23 @@ class Job(Generic[Result]):
         self._steps = steps
         self.is_done = False
 
-    def advance(self, seconds: float) -> bool:
-        """Work for about so long, and return whether the job is done."""
-        end = perf_counter() + seconds
-        while not self.is_done and perf_counter() < end:
+    def step(self) -> bool:
+        """Do one step, and return whether the job is done."""
+        if not self.is_done:
             try:
                 next(self._steps)
             except StopIteration as stop:
                 self.result, self.is_done = stop.value, True
         return self.is_done
 
+    def advance(self, seconds: float) -> None:
+        end = perf_counter() + seconds
+        while not self.step() and perf_counter() < end:
+            pass
 
-class Turns:
-    """Jobs take turns, one slice for each round of the loop, so that many hold it no longer than one."""
 
-    def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-
-    async def finish(self, job: Job[Result]) -> Result:
-        if not self._turn.locked():
-            job.advance(_SLICE_SECONDS)
-        while not job.is_done:
-            async with self._turn:
-                await asyncio.sleep(0)
-                job.advance(_SLICE_SECONDS)
-        return job.result
+def finish(steps: Steps[Result]) -> Result:
+    """Do all the steps at once."""
+    job = Job(steps)
+    job.advance(math.inf)
+    return job.result

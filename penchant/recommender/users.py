@@ -1,7 +1,9 @@
 """Every user's key and last change, in about 20 bytes each. A dictionary of the ids would take 150."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,11 +23,17 @@ class UserChanges:
     revisions: NDArray[np.int64]
     erased: NDArray[np.bool_]
 
+    @classmethod
+    def of(cls, keys: Sequence[int], ids: Sequence[str], revision: int) -> Self:
+        """Describe users who were added or changed at one revision."""
+        hashes, count = np.fromiter(map(hash, ids), np.int64), len(ids)
+        return cls(np.array(keys, np.int32), hashes, np.full(count, revision), np.zeros(count, np.bool_))
+
 
 class UserDirectory:
     """Finds users by the 64-bit hash of their id, which Python keys with a secret of the process.
 
-    Among a million users, one look-up in 2 × 10¹³ takes a stranger for one of them.
+    Among a million users, one look-up in 2 × 10¹³ takes an unknown id for one of them.
     """
 
     def __init__(self) -> None:

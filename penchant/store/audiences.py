@@ -1,9 +1,6 @@
-"""How many people met each item: in all, and day by day. A dismissal is no meeting."""
-
-from typing import NamedTuple
+"""How many people rated or saw each item: in all, and day by day. A dismissal does not count."""
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
@@ -22,6 +19,8 @@ from sqlalchemy import (
 
 from penchant.arrays import Keys
 from penchant.model.item_graph import MIN_SUPPORT
+from penchant.recommender.public import Audiences
+from penchant.recommender.trends import DayCounts
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.dialects import each_number, fetch, gather
@@ -31,22 +30,6 @@ _ITEMS_A_QUERY = 5_000
 _ratings, _seen = tables.ratings.c, tables.seen.c
 
 
-class Audiences(NamedTuple):
-    """For some items, how many people rated each, and how many rated or saw it, both up to MIN_SUPPORT."""
-
-    items: Keys
-    raters: NDArray[np.uint8]
-    people: NDArray[np.uint8]
-
-
-class DayCounts(NamedTuple):
-    """The items that had events on one day, in no order. The counts have the smallest type that fits."""
-
-    items: Keys
-    events: np.ndarray
-    people: np.ndarray  # a person counts on the day of their later event
-
-
 def audiences(store: Store, items: Keys) -> Audiences:
     items = np.sort(items)
     raters, people = np.full((2, len(items)), MIN_SUPPORT, np.uint8)
@@ -54,9 +37,9 @@ def audiences(store: Store, items: Keys) -> Audiences:
         with store.connect() as connection:
             rows = fetch(connection, _WITH_FEW_RATERS, items=items[start : start + _ITEMS_A_QUERY].tolist())
         if rows:
-            keys, rated, met = np.array(rows, np.int32).T
-            places = items.searchsorted(keys)
-            raters[places], people[places] = rated, met.clip(rated, MIN_SUPPORT)
+            keys, rated, reached = np.array(rows, np.int32).T
+            at = items.searchsorted(keys)
+            raters[at], people[at] = rated, reached.clip(rated, MIN_SUPPORT)
     return Audiences(items, raters, people)
 
 

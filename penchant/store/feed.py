@@ -8,9 +8,10 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, case, select
 
 from penchant.arrays import Keys
+from penchant.items import ItemColumns
 from penchant.recommender.users import UserChanges
 from penchant.store import commit_log, tables
-from penchant.store.catalogue import ITEM_COLUMNS, ItemColumns
+from penchant.store.catalogue import ITEM_COLUMNS
 from penchant.store.database import Store
 from penchant.store.dialects import fetch, gather
 from penchant.store.state import State, read_state

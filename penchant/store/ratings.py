@@ -28,6 +28,7 @@ from sqlalchemy import (
 from penchant.arrays import Floats, Keys
 from penchant.interactions import History, Kind
 from penchant.model.query import OverBudget
+from penchant.recommender.new_items import RATINGS_A_NEW_ITEM
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.dialects import among, each_number, fetch, gather
@@ -55,8 +56,6 @@ _EVENT_COUNT = select(func.count()).select_from(_EVENTS)
 _HISTORIES = _EVENT_COUNT.add_columns(
     *(func.aggregate_strings(cast(one, Text), ",") for one in (_RUN, _EVENTS.c.item_key, _EVENTS.c.rating))
 )
-# More would hardly move a new item's average, and each write to the item has them all read again.
-RATINGS_A_NEW_ITEM = 200
 _ITEM = each_number("items")
 _FIRST_RATERS = (
     select(_ratings.item_key, _ratings.user_key, _ratings.rating)

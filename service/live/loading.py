@@ -7,7 +7,7 @@ from time import monotonic
 
 from penchant.errors import PenchantError, Unavailable
 from penchant.recommender.loaded_model import LoadedModel
-from penchant.snapshots.registry import LoadedSnapshot, load_snapshot
+from penchant.snapshots.registry import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store.database import Store
@@ -15,14 +15,6 @@ from penchant.store.database import Store
 _RETRY_SECONDS = 1
 
 logger = logging.getLogger(__name__)
-
-
-def load_edition(store: Store, snapshot_store: SnapshotStore) -> LoadedModel | None:
-    return _edition_of(load_snapshot(store, snapshot_store))
-
-
-def _edition_of(serving: LoadedSnapshot | None) -> LoadedModel | None:
-    return LoadedModel(serving.model, serving.version.number, serving.version.revision) if serving else None
 
 
 class Loader:
@@ -38,13 +30,13 @@ class Loader:
         self._target: int | None = None
         self._reached: int | None = None
         self._retry_at = 0.0
-        self.has_failed = self._has_edition = False
+        self.has_failed = self._has_model = False
 
     def is_behind(self, active: int | None) -> bool:
         return active not in (None, self._reached)
 
     def follow(self, active: int, patience: float | None) -> LoadedModel | None:
-        """Return an edition that has finished loading, until `confirm` says that it serves.
+        """Return a model that has finished loading, until `confirm` says that it serves.
 
         Start to load if the active version is a new one, and then wait up to `patience` seconds.
         With None, wait for any load to end.
@@ -54,7 +46,7 @@ class Loader:
             # What is being loaded has been rolled back from.
             self._job = None
         if self._job is None and self.is_behind(active) and monotonic() >= self._retry_at:
-            self._job, self._target = self._thread.submit(self._load, not self._has_edition), active
+            self._job, self._target = self._thread.submit(self._load, not self._has_model), active
             wait([self._job], 0 if self.has_failed else patience)
         elif self._job and patience is None:
             wait([self._job])
@@ -66,28 +58,32 @@ class Loader:
             logger.error("Cannot load the active model: %s", error, exc_info=details)
             self._job, self._retry_at, self.has_failed = None, monotonic() + _RETRY_SECONDS, True
             return None
-        if (edition := self._job.result()[0]) is None:
+        if (loaded := self._job.result()[0]) is None:
             self.confirm()
-        return edition
+        return loaded
 
     def confirm(self) -> None:
-        edition, is_fallback = self._job.result() if self._job else (None, False)
+        loaded, is_fallback = self._job.result() if self._job else (None, False)
         self._job, self.has_failed = None, is_fallback
-        self._has_edition |= edition is not None
+        self._has_model |= loaded is not None
         if not is_fallback:
             self._reached = self._target
 
     def forget(self) -> None:
         """Disown what has been loaded and what is being loaded."""
         self._job = self._target = self._reached = None
-        self.has_failed = self._has_edition = False
+        self.has_failed = self._has_model = False
 
     def close(self) -> None:
         self._thread.shutdown(wait=False)
 
     def _load(self, allow_fallback: bool) -> tuple[LoadedModel | None, bool]:
-        serving = load_snapshot(self._store, self._snapshot_store, allow_fallback=allow_fallback)
-        return _edition_of(serving), serving is not None and serving.is_fallback
+        snapshot = load_snapshot(self._store, self._snapshot_store, allow_fallback=allow_fallback)
+        if snapshot is None:
+            return None, False
+        return LoadedModel(
+            snapshot.model, snapshot.version.number, snapshot.version.revision
+        ), snapshot.is_fallback
 
     def _keep_watch(self) -> None:
         def look() -> None:

@@ -1,72 +1,61 @@
-"""What one request reads."""
+"""What one request reads: a Recommender, and from the database whatever that lacks for the answer."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from penchant.errors import Unavailable
 from penchant.model.model import Profile
-from penchant.model.query import Ranked
-from penchant.recommender.loaded_model import LoadedModel
-from penchant.service.live.folding import fold_in
-from penchant.service.live.trends import Trend
-from penchant.service.live.view import LiveView
+from penchant.model.query import OverBudget, Ranked
+from penchant.recommender.loaded_model import LoadedModel, Person
+from penchant.service.live.trends import CountedTrend
+from penchant.service.live.view import MANY_ROWS, FoldedIn, LiveView
 from penchant.store.database import Store
 from penchant.store.id_allocator import hash_id
+from penchant.store.ratings import histories
 
 Result = TypeVar("Result")
 _USERS_A_QUERY = 50
-# This many take a millisecond or so.
-ENTRIES_A_TURN = 250
 
 
 class Reading:
-    """It holds on to one edition, so an answer never mixes versions, however long it takes."""
+    """It holds on to one Recommender, so an answer never mixes versions, however long it takes."""
 
-    __slots__ = ("_replica", "_view", "catalogue", "edition", "public", "scale", "stale", "users", "version")
+    __slots__ = ("_replica", "_view", "recommender", "scheduler", "stale", "version")
 
     def __init__(self, view: LiveView, is_fresh: bool, is_public: bool = False) -> None:
-        self._view, self._replica = view, (replica := view.replica)
-        self.users, self.catalogue, self.scale = replica.users, replica.catalogue, replica.state.scale
-        self.public = replica.public_catalogue if is_public else None
-        self.edition = edition = replica.public_edition if is_public else replica.edition
-        self.version = edition.version if edition else None
-        self.stale = not (is_fresh and (edition or view.is_ready))
+        self._view, self._replica, self.scheduler = view, (replica := view.replica), view.scheduler
+        self.recommender = recommender = replica.public_recommender if is_public else replica.recommender
+        self.version = recommender.loaded.version if recommender.loaded else None
+        self.stale = not (is_fresh and (recommender.loaded or view.is_ready))
 
-    def item_key(self, item: str) -> int | None:
-        """Return the item's key, if the caller may know that there is such an item."""
-        key = self.catalogue.keys.get(item)
-        return None if key is None or (self.public and not self.public.exists.item(key)) else key
+    async def person(self, user: str) -> Person:
+        key = self.recommender.users.key(user)
+        known = self.recommender.person(key)
+        return (await self.people([key]))[key] if known is None else known
 
-    async def person(self, user: str) -> Profile | int:
-        """Return a folded-in profile, or the key under which the model has the user as they are now."""
-        if self.edition is None:
-            return -1
-        key = self.users.key(user)
-        known = self.edition.recall(self.users, key)
-        return (await self.people(self.edition, [key]))[key] if known is None else known
-
-    async def people(
-        self, edition: LoadedModel, keys: Iterable[int | None]
-    ) -> dict[int | None, Profile | int]:
-        found: dict[Any, Any] = {key: edition.recall(self.users, key) for key in keys}
-        missing = [key for key, known in found.items() if known is None]
+    async def people(self, keys: Iterable[int | None]) -> dict[int | None, Person]:
+        """Return the users as they are now or, if the database is away, as they last were."""
+        found: dict[Any, Any] = {key: self.recommender.person(key) for key in keys}
+        missing, loaded = [key for key, known in found.items() if known is None], self.recommender.loaded
         for start in range(0, len(missing), _USERS_A_QUERY):
-            some, fitted = missing[start : start + _USERS_A_QUERY], {}
+            assert loaded
+            some, folded = missing[start : start + _USERS_A_QUERY], {}
             try:
                 if not self.stale:
-                    fitted = await fold_in(self._view, self._replica, edition, some)
+                    folded = await self._fold_in(loaded, some)
             except Unavailable:
                 self.stale = True
             for key in some:
-                found[key] = fitted[key][1] if fitted else edition.folded_in.get(key, 0) or key
+                found[key] = folded[key][1] if folded else loaded.recall(key, 0) or key
         return found
 
-    def is_unheard_of(self, item: str) -> bool:
+    def is_unknown(self, item: str) -> bool:
         """Whether the item neither exists nor was deleted."""
-        secret = self._replica.state.secret
-        return item not in self.catalogue.keys and hash_id(secret, item) not in self.catalogue.deleted
+        catalogue, secret = self.recommender.catalogue, self._replica.state.secret
+        return item not in catalogue.keys and hash_id(secret, item) not in catalogue.deleted
 
     async def trend(self, days: int) -> Ranked | None:
         trends, trend = self._replica.trends, None
@@ -75,12 +64,7 @@ class Reading:
                 trend = await trends.current(days, self._count)
         if trend is None:
             trend, self.stale = trends.last(days), True
-        return await trend.ranking(days, self.public is not None) if trend else None
-
-    async def take_turn(self, entries: int) -> None:
-        """Call this before so many items or pairs are worked through on the event loop."""
-        if entries >= ENTRIES_A_TURN:
-            await self._view.take_turn()
+        return await trend.ranking(days, self.recommender.public is not None) if trend else None
 
     def require_database(self) -> None:
         self._view.require_database()
@@ -89,11 +73,51 @@ class Reading:
         """Run one of the store's queries, for an answer that memory does not hold."""
         return await asyncio.to_thread(query, self._view.store, *arguments)
 
-    async def fetch_by_key(self, query: Callable[[Store, int], Result]) -> Result:
-        return await self._view.read_rows(self._replica, query)
+    async def fetch_by_key(self, query: Callable[[Store, int], Result], most: int = sys.maxsize) -> Result:
+        return await self._view.read_rows(self._replica, query, most)
 
-    async def _count(self, span: int) -> Trend:
+    async def _count(self, span: int) -> CountedTrend:
         self.require_database()
-        trend = await self.fetch(Trend, span)
+        trend = await self.fetch(CountedTrend, span)
         await self._view.confirm(self._replica)
         return trend
+
+    async def _fold_in(self, loaded: LoadedModel, users: Sequence[int]) -> FoldedIn:
+        """A long history is read alone, and by one request at a time."""
+        if len(users) == 1:
+            return await self._share_fold_in(loaded, users[0])
+        try:
+            return await self._read_and_fold_in(loaded, users, MANY_ROWS)
+        except OverBudget:
+            first = await self._fold_in(loaded, users[: len(users) // 2])
+            return first | await self._fold_in(loaded, users[len(users) // 2 :])
+
+    async def _share_fold_in(self, loaded: LoadedModel, user: int) -> FoldedIn:
+        """Wait for the user's running fold-in. If that began before their last write, wait for the next."""
+        running = self._replica.folding_in
+
+        async def run() -> FoldedIn:
+            try:
+                return await self._read_and_fold_in(loaded, [user], sys.maxsize)
+            finally:
+                del running[loaded, user]
+
+        # An erasure meanwhile takes the user's revision back, so the second one has to do.
+        revision = self.recommender.users.revision(user)
+        for _ in range(2):
+            if (loaded, user) not in running:
+                running[loaded, user] = asyncio.create_task(run())
+            folded = await asyncio.shield(running[loaded, user])
+            if folded[user][0] >= revision:
+                break
+        return folded
+
+    async def _read_and_fold_in(self, loaded: LoadedModel, users: Sequence[int], most: int) -> FoldedIn:
+        def read(store: Store, budget: int) -> dict[int, Profile]:
+            return {user: loaded.model.fold_in(one) for user, one in histories(store, users, budget).items()}
+
+        revisions = {user: self.recommender.users.revision(user) for user in users}
+        profiles = await self.fetch_by_key(read, most)
+        for user, revision in revisions.items():
+            loaded.remember(user, revision, profiles[user])
+        return {user: (revision, profiles[user]) for user, revision in revisions.items()}

@@ -5,19 +5,24 @@ import logging
 import sys
 from collections.abc import Callable
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from penchant.errors import Unavailable
+from penchant.model.model import Profile
+from penchant.recommender.loaded_model import LoadedModel
 from penchant.service.http.problems import Problem
 from penchant.service.live.freshness import Poller
-from penchant.service.live.lanes import Lanes
 from penchant.service.live.loading import Loader
-from penchant.service.live.replica import Replica, still_continues
+from penchant.service.live.scheduling import Lanes, Scheduler
+from penchant.service.live.trends import Trends
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import feed
 from penchant.store.database import Store
+from penchant.store.replica import Replica, still_continues
 
 Result = TypeVar("Result")
+# By user: a revision of theirs, and a profile that is at least as new.
+FoldedIn: TypeAlias = dict[int, tuple[int, Profile]]
 # Reading this many rows takes about a millisecond, and about ten.
 _FEW_ROWS, MANY_ROWS = 1_000, 10_000
 # How long reads wait for a snapshot that somebody expects to see at once.
@@ -26,6 +31,15 @@ _SWAP_PATIENCE = 1.0
 _QUIET = 0.1
 
 logger = logging.getLogger(__name__)
+
+
+class LiveReplica(Replica):
+    """With the work that a worker's requests share, which goes by this history's keys too."""
+
+    def __init__(self, store: Store, everything: feed.Changes) -> None:
+        super().__init__(store, everything)
+        self.trends = Trends()
+        self.folding_in: dict[tuple[LoadedModel, int], asyncio.Task[FoldedIn]] = {}
 
 
 class LiveView:
@@ -38,20 +52,22 @@ class LiveView:
         if before.active_version:
             # The snapshot is verified while the users and items are read.
             self._loader.follow(before.active_version, 0)
-        self.replica = Replica.read(store)
+        self.replica = LiveReplica.read(store)
         if not still_continues(store, before) or self.replica.state.active_version != before.active_version:
             self._loader.forget()
         self.poller = Poller(self._poll, store)
         self._loop = asyncio.get_running_loop()
         self._readers = Lanes("read", [_FEW_ROWS, MANY_ROWS])
-        self._turn = asyncio.Lock()
+        self.scheduler = Scheduler()
         self._polled_at = 0.0
 
     @property
     def is_ready(self) -> bool:
         """Whether a model serves, if there is one to serve."""
         replica = self.replica
-        return replica.edition is not None or not self._loader.is_behind(replica.state.active_version)
+        return replica.recommender.loaded is not None or not self._loader.is_behind(
+            replica.state.active_version
+        )
 
     async def start(self) -> None:
         await asyncio.to_thread(self._follow_pointer, None)
@@ -91,24 +107,18 @@ class LiveView:
         if self.replica is not replica:
             raise Problem.unavailable("The database was replaced during this request.")
 
-    async def take_turn(self) -> None:
-        """Wait before a millisecond of work on the event loop, so that other requests wait for only one."""
-        async with self._turn:
-            await asyncio.sleep(0)
-
     def peek(self, user: str, item: str) -> float | None:
         """Return what `/predict` would, if that needs no database."""
-        replica, edition = self.replica, self.replica.edition
-        if edition is None or (known := edition.recall(replica.users, replica.users.key(user))) is None:
+        recommender = self.replica.recommender
+        if recommender.loaded is None or (person := recommender.person(recommender.users.key(user))) is None:
             return None
-        key = replica.catalogue.keys.get(item, -1)
-        return edition.model.predict(known, key, edition.new_items.shifts).rating
+        return recommender.predictor.predict(user, person, item).rating
 
     def _poll(self) -> None:
         was_quiet, self._polled_at = monotonic() - self._polled_at > _QUIET, monotonic()
         self._pull()
         # A rollback or a command's training shows in the very next read. Busy readers are not held up.
-        is_awaited = was_quiet or self.replica.state.pinned or self.replica.edition is None
+        is_awaited = was_quiet or self.replica.state.pinned or self.replica.recommender.loaded is None
         self._follow_pointer(_SWAP_PATIENCE if is_awaited else 0)
 
     def _pull(self) -> None:
@@ -119,19 +129,19 @@ class LiveView:
         if changes.from_scratch or changes.state.active_version is None:
             self._loader.forget()
         if changes.from_scratch:
-            self.replica = Replica(self.store, changes)
+            self.replica = LiveReplica(self.store, changes)
         else:
             for part in replica.parts_of(changes):
                 self._on_loop(replica.apply, part, *replica.prepare_to_apply(self.store, part))
 
     def _follow_pointer(self, patience: float | None) -> None:
         replica, active = self.replica, self.replica.state.active_version
-        if active and (edition := self._loader.follow(active, patience)):
+        if active and (loaded := self._loader.follow(active, patience)):
             # The snapshot may be newer than the last poll, and hold keys that the replica lacks.
             self._pull()
             if self.replica is replica and (replica.state.active_version or 0) >= active:
-                self._on_loop(replica.serve, edition, *replica.prepare_to_serve(self.store, edition))
-                logger.info("Serving model version %d.", edition.version)
+                self._on_loop(replica.serve, loaded, *replica.prepare_to_serve(self.store, loaded))
+                logger.info("Serving model version %d.", loaded.version)
                 self._loader.confirm()
 
     def _on_loop(self, change: Callable[..., None], *arguments: Any) -> None:

@@ -1,16 +1,18 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Query
 
-from penchant.service.answers import personal, public
+from penchant.recommender.lists import ListOptions, Plan
 from penchant.service.dependencies import Fresh, Scoring
+from penchant.service.http.problems import Problem
 from penchant.service.http.routing import Router, needs
+from penchant.service.live.reading import Reading
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import (
     Candidates,
-    ListOptions,
-    PersonalOptions,
-    PopularOptions,
+    ListRequest,
+    PersonalRequest,
+    PopularRequest,
     Visitor,
 )
 from penchant.service.schemas.responses import ItemList, SimilarList, UserList
@@ -20,36 +22,69 @@ router = Router(tags=["lists"])
 
 
 @router.get("/recommend/{user}", **needs(Right.read))
-async def recommend(user: Id, options: Annotated[PersonalOptions, Query()], reading: Scoring) -> UserList:
+async def recommend(user: Id, asked: Annotated[PersonalRequest, Query()], reading: Scoring) -> UserList:
     """What to show the user next. An unknown user gets popular items."""
-    return {"user": user, **await personal.for_user(reading, user, options)}
+    plan = reading.recommender.lists.for_user(await reading.person(user), asked.options)
+    return {"user": user, **await _respond(reading, plan, asked.options, asked.k)}
 
 
 @router.post("/recommend", **needs(Right.public))
 async def recommend_to_visitor(visitor: Visitor, reading: Scoring) -> ItemList:
     """A list for a visitor's ratings or a cart's items. Nothing is stored."""
-    return await personal.for_visitor(reading, visitor)
+    ratings, scale = [(one.item, one.rating) for one in visitor.ratings], reading.recommender.scale
+    for position, (_, rating) in enumerate(ratings):
+        if rating not in scale:
+            raise Problem.off_scale(f"ratings[{position}].rating", scale)
+    plan = reading.recommender.lists.for_visitor(ratings, visitor.items, visitor.options)
+    return await _respond(reading, plan, visitor.options, visitor.k + len(ratings) + len(visitor.items))
 
 
 @router.post("/rank", **needs(Right.read))
 async def rank(candidates: Candidates, reading: Scoring) -> UserList:
     """Your own candidates, in the user's order. Unknown items come last."""
-    return {"user": candidates.user, **await personal.among_candidates(reading, candidates)}
+    person, items = await reading.person(candidates.user), candidates.items
+    plan = reading.recommender.lists.among(person, items, reading.is_unknown, candidates.options)
+    return {"user": candidates.user, **await _respond(reading, plan, candidates.options, len(items))}
 
 
 @router.get("/similar/{item}", **needs(Right.public))
-async def list_similar(item: Id, options: Annotated[ListOptions, Query()], reading: Scoring) -> SimilarList:
+async def list_similar(item: Id, asked: Annotated[ListRequest, Query()], reading: Scoring) -> SimilarList:
     """Items that the same people chose, then those with like titles and categories, then popular ones."""
-    return {"item": item, **await public.similar(reading, item, options)}
+    plan = reading.recommender.lists.similar(item, asked.options)
+    return {"item": item, **await _respond(reading, plan, asked.options, asked.k)}
 
 
 @router.get("/popular", **needs(Right.public))
-async def list_popular(options: Annotated[PopularOptions, Query()], reading: Scoring) -> ItemList:
-    """Items that many people met and liked, or with `days`, those most met lately."""
-    return await public.popular(reading, options)
+async def list_popular(asked: Annotated[PopularRequest, Query()], reading: Scoring) -> ItemList:
+    """Items that many people chose and liked, or with `days`, those most rated and seen lately."""
+    trend = await reading.trend(asked.days) if asked.days else None
+    return await _respond(
+        reading, reading.recommender.lists.popular(trend, asked.options), asked.options, asked.k
+    )
 
 
 @router.get("/latest", **needs(Right.public))
-async def list_latest(options: Annotated[ListOptions, Query()], reading: Fresh) -> ItemList:
+async def list_latest(asked: Annotated[ListRequest, Query()], reading: Fresh) -> ItemList:
     """The items that were added last."""
-    return await public.latest(reading, options)
+    lists = reading.recommender.lists
+    plan = lists.latest(await reading.scheduler.newest_first(lists.by_time), asked.options)
+    return await _respond(reading, plan, asked.options, asked.k)
+
+
+async def _respond(reading: Reading, plan: Plan, options: ListOptions, entries: int) -> ItemList:
+    """`entries` is how many items the request and its answer hold, apart from those that it excludes."""
+    catalogue = reading.recommender.catalogue
+    found = await reading.scheduler.make(plan, catalogue, options.filter, entries + len(options.exclude))
+    items: list[Any] = [
+        {"item": item, "title": title, "score": score, "rating": rating}
+        for item, title, score, rating in zip(
+            found.items, found.titles, found.scores, found.ratings, strict=True
+        )
+    ]
+    if found.sources:
+        for item, source in zip(items, found.sources, strict=True):
+            item["source"] = source
+    if found.reasons:
+        for item, reasons in zip(items, found.reasons, strict=True):
+            item["because"] = [reason._asdict() for reason in reasons]
+    return {"items": items, "source": found.source, "model_version": reading.version, "stale": reading.stale}

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from fastapi import Query
 
-from penchant.service.answers.pages import read_page
 from penchant.service.dependencies import Fresh, Writer
 from penchant.service.http.routing import Router, needs
+from penchant.service.routes.pages import read_page
 from penchant.service.schemas.fields import Id
 from penchant.service.schemas.requests import PageOptions
 from penchant.service.schemas.responses import Deleted, SeenItem, SeenItems, UserRating, UserRatings
@@ -21,8 +21,10 @@ async def list_user_ratings(
     user: Id, options: Annotated[PageOptions, Query()], reading: Fresh
 ) -> UserRatings:
     """The user's ratings, newest first. An unknown user has none."""
-    lines, cursor = await read_page(reading, ratings.user_ratings, reading.users.key(user), options)
-    title = reading.catalogue.title
+    lines, cursor = await read_page(
+        reading, ratings.user_ratings, reading.recommender.users.key(user), options
+    )
+    title = reading.recommender.catalogue.title
     page: list[UserRating] = [
         {"item": id, "title": title(key), "rating": value, "rated_at": moment(at)}
         for key, id, value, at in lines
@@ -33,8 +35,8 @@ async def list_user_ratings(
 @router.get("/users/{user}/seen", **needs(Right.read))
 async def list_user_seen(user: Id, options: Annotated[PageOptions, Query()], reading: Fresh) -> SeenItems:
     """What the user saw or dismissed, newest first."""
-    lines, cursor = await read_page(reading, ratings.user_seen, reading.users.key(user), options)
-    title = reading.catalogue.title
+    lines, cursor = await read_page(reading, ratings.user_seen, reading.recommender.users.key(user), options)
+    title = reading.recommender.catalogue.title
     page: list[SeenItem] = [
         {"item": id, "title": title(key), "dismissed": bool(value), "seen_at": moment(at)}
         for key, id, value, at in lines

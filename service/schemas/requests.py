@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, PlainValidator, WithJsonSchema, model_va
 
 from penchant.model.query import RankBy
 from penchant.recommender.catalogue.filters import CONDITION, Condition, Filter
+from penchant.recommender.lists import ListOptions
 from penchant.service import limits
 from penchant.service.schemas.fields import Id, RatingValue, RequestModel
 
@@ -30,7 +31,7 @@ def _terms(description: str, limit: int = limits.FILTER_TERMS) -> Any:
     return Field((), max_length=limit, fail_fast=True, description=description)
 
 
-class ListOptions(RequestModel):
+class ListRequest(RequestModel):
     k: int = Field(10, ge=1, le=limits.LIST_LENGTH, description="How many items.")
     offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many to skip.")
     category: tuple[Id, ...] = _terms("Items in any of these categories.")
@@ -45,20 +46,23 @@ class ListOptions(RequestModel):
     diversity: float = Field(0, ge=0, le=1, description="How far to favour items unlike those above them.")
 
     @cached_property
-    def filter(self) -> Filter:
-        return Filter(self.category, self.require_category, self.exclude_category, self.where)
+    def options(self) -> ListOptions:
+        wanted = Filter(self.category, self.require_category, self.exclude_category, self.where)
+        return ListOptions(
+            filter=wanted, **{name: value for name, value in self if name in ListOptions._fields}
+        )
 
 
-class PopularOptions(ListOptions):
+class PopularRequest(ListRequest):
     days: int | None = Field(
         None, ge=1, le=limits.RECENT_DAYS, description="Count only the ratings and seen events of these days."
     )
 
 
-class PersonalOptions(ListOptions):
+class PersonalRequest(ListRequest):
     rank_by: RankBy = Field(
         "relevance",
-        description="`relevance` is the chance of meeting an item times the chance of liking it. "
+        description="`relevance` is how likely the person is to pick an item, times how likely to like it. "
         "`rating` is the predicted rating.",
     )
     include_rated: bool = Field(False, description="Keep items that were rated or seen, but not dismissed.")
@@ -79,16 +83,16 @@ class VisitorRating(RequestModel):
     rating: RatingValue
 
 
-class Visitor(PersonalOptions):
+class Visitor(PersonalRequest):
     """Somebody of whom nothing is stored."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"ratings": [{"item": "dune", "rating": 5}]}]})
 
     ratings: list[VisitorRating] = Field([], max_length=limits.VISITOR_ITEMS, fail_fast=True)
-    items: tuple[Id, ...] = _terms("Items met without a rating, such as a cart's.", limits.VISITOR_ITEMS)
+    items: tuple[Id, ...] = _terms("Items seen without a rating, such as a cart's.", limits.VISITOR_ITEMS)
 
 
-class Candidates(PersonalOptions):
+class Candidates(PersonalRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "ann", "items": ["dune", "heat"]}]})
 
     user: Id

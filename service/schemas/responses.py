@@ -1,17 +1,17 @@
 """What the routes return. These are plain dictionaries, which need no conversion on their way out."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, NotRequired, TypeAlias
 
 from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
-from penchant.model.query import Source
+from penchant.recommender.results import ListSource, PredictionSource
 
-PredictionSource: TypeAlias = Source | Literal["no_model"]
-ListSource: TypeAlias = Literal["personal", "co_rating", "content", "recent", "latest", "popular", "no_model"]
 Interval: TypeAlias = Annotated[
-    list[float], Field(min_length=2, max_length=2, description="Holds the true rating four times in five.")
+    Sequence[float],
+    Field(min_length=2, max_length=2, description="Holds the true rating four times in five."),
 ]
 
 
@@ -52,7 +52,7 @@ class Reason(TypedDict):
     title: str | None
     rating: Annotated[float | None, Field(description="The person's rating, or null if only seen.")]
     rating_effect: Annotated[float, Field(description="On the predicted rating, in its units.")]
-    relevance_effect: Annotated[float, Field(description="On the chance of meeting the item.")]
+    relevance_effect: Annotated[float, Field(description="On how likely the person is to pick the item.")]
 
 
 class Member(TypedDict):

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.filters import Condition, Filter
+from penchant.recommender.steps import Job, finish
+from penchant.service.live.scheduling import Scheduler
 from tests.support.catalogues import item, passing, update, where
 
 # Each condition, and the values that meet it.
@@ -54,7 +56,7 @@ def test_masks_follow_every_edit(edits, questions):
         update(catalogue, len(items), [items[key]])
         for *categories, conditions in questions:
             wanted = Filter(*map(tuple, categories), tuple(map(Condition.parse, conditions)))
-            assert catalogue.allowed(wanted).tolist() == [
+            assert finish(catalogue.passing(wanted)).tolist() == [
                 passes(one, *categories, conditions) for one in items
             ]
 
@@ -65,22 +67,19 @@ def test_edits_go_on_while_an_index_is_built():
         catalogue, size, [entry(key, ["rare"] if key in (1, 4_000) else ["common"]) for key in range(size)]
     )
 
-    async def edit_midway():
-        building = asyncio.create_task(catalogue.prepare(rare))
-        await asyncio.sleep(0)
-        assert not building.done()
-        update(catalogue, size + 1, [entry(1), *(entry(key, ["rare"]) for key in (2, 4_999, size))])
-        await building
-
-    asyncio.run(edit_midway())
-    assert np.flatnonzero(catalogue.allowed(rare)).tolist() == [2, 4_000, 4_999, size]
+    building = Job(catalogue.passing(rare))
+    assert not any(building.step() for _ in range(5))
+    update(catalogue, size + 1, [entry(1), *(entry(key, ["rare"]) for key in (2, 4_999, size))])
+    building.advance(60)
+    assert len(building.result) == size + 1
+    assert passing(catalogue, rare) == [2, 4_000, 4_999, size]
 
 
 def test_a_large_edit_moves_items_both_ways():
     catalogue, size = Catalogue(), 300
     for step in (2, 3):
         update(catalogue, size, [entry(key, [] if key % step else ["x"]) for key in range(size)])
-        asyncio.run(catalogue.by_category.build())
+        finish(catalogue.by_category.catch_up())
         assert catalogue.by_category.holders("x").tolist() == list(range(0, size, step))
 
 
@@ -104,22 +103,14 @@ def test_a_mask_that_edits_overtake_fits_the_catalogue_as_it_is():
     catalogue, size, wanted = Catalogue(), 5_000, where("a=7")
     update(catalogue, size, [entry(key, value=7) for key in range(size)])
 
-    async def ask():
-        await catalogue.prepare(wanted)
-        assert len(catalogue.allowed(wanted)) == len(catalogue)
-        return catalogue.allowed(wanted)
-
-    async def edit_without_a_pause():
-        asking, turn = asyncio.create_task(ask()), 0
-        while not asking.done():
-            await asyncio.sleep(0)
-            turn += 1
-            assert turn < size
-            edits = [entry(key, hidden=True, value=turn) for key in range(200)]
-            update(catalogue, size + turn, [*edits, entry(size + turn - 1)])
-        return asking.result()
-
-    assert np.flatnonzero(asyncio.run(edit_without_a_pause())).tolist() == list(range(200, size))
+    asking, turn = Job(catalogue.passing(wanted)), 0
+    while not any(asking.step() for _ in range(20)):
+        turn += 1
+        assert turn < size
+        edits = [entry(key, hidden=True, value=turn) for key in range(200)]
+        update(catalogue, size + turn, [*edits, entry(size + turn - 1)])
+    assert len(asking.result) == len(catalogue)
+    assert np.flatnonzero(asking.result).tolist() == list(range(200, size))
 
 
 def test_an_item_that_vanishes_can_return_under_its_key_or_another():
@@ -143,7 +134,7 @@ def test_the_order_of_times_follows_every_edit(edits):
             times[key : key + 1] = [time]
             update(catalogue, len(times), [item(key, added_at=time)])
             if is_asked:
-                order = await catalogue.by_time.newest_first()
+                order = await Scheduler().newest_first(catalogue.by_time)
                 assert order.tolist() == sorted(range(len(times)), key=times.__getitem__)[::-1]
 
     asyncio.run(follow())

@@ -15,6 +15,10 @@ from penchant.recommender.catalogue import entries
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.filters import Filter
 from penchant.recommender.catalogue.likeness import Likeness
+from penchant.recommender.lists import ListOptions, Lists
+from penchant.recommender.steps import finish
+from penchant.scale import DEFAULT_SCALE
+from penchant.service.live.scheduling import Scheduler
 from tests.support.catalogues import item, passing, update, where
 
 SIZE, NAMES = 3_000, 100
@@ -53,12 +57,22 @@ def memory():
         tracemalloc.stop()
 
 
+def ask_for_each_name(catalogue):
+    """Start a request for each attribute, as a worker does."""
+    scheduler, lists = Scheduler(), Lists(catalogue, DEFAULT_SCALE, None, None)
+    filters = [where(f"a{name}=1") for name in range(NAMES)]
+    plans = [lists.popular(None, ListOptions(filter=one)) for one in filters]
+    return asyncio.gather(
+        *(scheduler.make(plan, catalogue, one, 10) for plan, one in zip(plans, filters, strict=True))
+    )
+
+
 def test_an_entry_is_read_once_whatever_is_asked_and_by_however_many(catalogue, read):
     async def ask_together():
-        await asyncio.gather(*(catalogue.prepare(where(f"a{name}=1")) for name in range(NAMES)))
+        await ask_for_each_name(catalogue)
 
     asyncio.run(ask_together())
-    assert catalogue.allowed(where("a7>0")).sum() == SIZE // NAMES
+    assert len(passing(catalogue, where("a7>0"))) == SIZE // NAMES
     assert len(read) == SIZE
 
 
@@ -82,7 +96,7 @@ def test_an_edit_pays_for_no_condition(catalogue, read):
 
 def test_many_callers_hold_the_loop_no_longer_than_one(catalogue, read):
     async def most_read_in_a_round():
-        callers = asyncio.gather(*(catalogue.prepare(where(f"a{name}=1")) for name in range(NAMES)))
+        callers = ask_for_each_name(catalogue)
         counts = [0]
         while not callers.done():
             await asyncio.sleep(0)
@@ -103,7 +117,7 @@ def test_what_items_no_longer_have_is_forgotten():
                 for key, name in enumerate(names)
             ]
             update(catalogue, size, renamed)
-            asyncio.run(catalogue.by_word.build())
+            finish(catalogue.by_word.catch_up())
             assert passing(catalogue, where(f"{names[7]}={names[7]}")._replace(any_category=("all",))) == [7]
             assert list(map(catalogue.categories, range(size))) == [(name, "all") for name in names]
 
@@ -131,7 +145,7 @@ def test_memberships_are_those_of_the_lists_after_places_are_used_again():
 def test_likeness_copies_only_the_terms_that_it_uses():
     catalogue, categories = Catalogue(), [f"category-{number}" for number in range(100)]
     update(catalogue, SIZE, [item(key, categories=categories) for key in range(SIZE)])
-    asyncio.run(catalogue.by_category.build())
+    finish(catalogue.by_category.catch_up())
     catalogue.by_category.holders(categories[0])
     with memory() as used:
         assert len(Likeness(catalogue, 0).within(catalogue.visible)[0])
@@ -155,10 +169,11 @@ def test_callers_share_one_sort_which_new_items_and_titles_do_not_outdate(monkey
     update(catalogue, 3, [item(key, added_at=time) for key, time in enumerate([2, 3, 1])])
 
     async def ask_around_an_edit():
-        early = asyncio.create_task(catalogue.by_time.newest_first())
+        scheduler = Scheduler()
+        early = asyncio.create_task(scheduler.newest_first(catalogue.by_time))
         await asyncio.sleep(0)
         update(catalogue, 4, [item(0, added_at=2, title="Dune"), item(3, added_at=3)])
-        late = await asyncio.gather(*(catalogue.by_time.newest_first() for _ in range(3)))
+        late = await asyncio.gather(*(scheduler.newest_first(catalogue.by_time) for _ in range(3)))
         return [order.tolist() for order in (await early, *late)]
 
     assert asyncio.run(ask_around_an_edit()) == [[1, 0, 2], *3 * [[3, 1, 0, 2]]]

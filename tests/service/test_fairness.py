@@ -185,7 +185,7 @@ def test_pages_of_a_long_history_wait_in_a_bounded_queue_of_their_own(
         others = asyncio.gather(*(ok(http.get("/users/avid/ratings?limit=1")) for _ in range(35)))
         await gate.reached()
         await ok(http.get("/users/u0/seen"))
-        monkeypatch.setattr("penchant.service.live.lanes.QUEUED_JOBS", 1)
+        monkeypatch.setattr("penchant.service.live.scheduling.QUEUED_JOBS", 1)
         refusal = await http.get("/users/avid/ratings")
         assert (refusal.status_code, refusal.headers["Retry-After"]) == (503, "1")
         monkeypatch.undo()

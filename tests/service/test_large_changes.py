@@ -25,7 +25,7 @@ def test_requests_go_on_while_a_worker_takes_in_a_large_import(store, settings, 
         replica = view.replica
 
         def look():
-            shown.append(np.count_nonzero(replica.catalogue.titles))
+            shown.append(np.count_nonzero(replica.recommender.catalogue.titles))
 
         await view.start()
         monkeypatch.setattr(Catalogue, "update", lambda *call: (update(*call), loop.call_soon(look)))
@@ -34,7 +34,7 @@ def test_requests_go_on_while_a_worker_takes_in_a_large_import(store, settings, 
             await asyncio.sleep(0.01)
         await view.stop()
         assert replica.state == store.state()
-        assert len(replica.edition.new_items.shifts) == len(replica.catalogue)
+        assert len(replica.recommender.loaded.new_items.shifts) == len(replica.recommender.catalogue)
 
     asyncio.run(follow())
     assert shown[0] < SIZE

@@ -2,14 +2,9 @@ import asyncio
 import threading
 from time import monotonic
 
-import numpy as np
 import pytest
 
 from penchant.errors import Unavailable
-from penchant.interactions import History
-from penchant.model.ensemble import FactorTable
-from penchant.model.model import Profile
-from penchant.recommender.loaded_model import ProfileCache
 from penchant.service import limits
 from penchant.service.live import loading
 from penchant.service.live.commits import Commits
@@ -84,8 +79,8 @@ def test_a_read_after_an_acknowledgement_follows_a_poll_that_began_after_the_com
 
 
 def test_a_version_that_is_rolled_back_while_it_loads_never_serves(monkeypatch):
-    editions, may_finish = iter(["first", "second", "third"]), threading.Event()
-    monkeypatch.setattr(loading.Loader, "_load", lambda *_: may_finish.wait(60) and (next(editions), False))
+    models, may_finish = iter(["first", "second", "third"]), threading.Event()
+    monkeypatch.setattr(loading.Loader, "_load", lambda *_: may_finish.wait(60) and (next(models), False))
     monkeypatch.setattr(loading.Watch, "look", lambda _: None)
     loader = loading.Loader(None, None)
     may_finish.set()
@@ -98,16 +93,3 @@ def test_a_version_that_is_rolled_back_while_it_loads_never_serves(monkeypatch):
     wait_for(lambda: loader.follow(2, 0))
     assert loader.follow(1, None) is None
     assert loader.follow(3, None) == "third"
-
-
-def test_the_profile_cache_is_bounded_and_never_gives_an_outdated_profile():
-    factors = np.zeros(250, np.float32)
-    profile, cache = (
-        Profile(FactorTable(factors, factors, factors, factors), 0, History()),
-        ProfileCache(10_000),
-    )
-    for user in range(1_000):
-        cache.put(user, 1, profile)
-        cache.put(0, 1, profile)
-    assert [user for user in range(1_000) if cache.get(user, 1)] == [0, 997, 998, 999]
-    assert cache.get(999, 2) is None

@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from penchant.service import limits
-from penchant.service.answers.predictions import predict_pairs
 from penchant.service.live.reading import Reading
 from penchant.service.live.view import LiveView
-from penchant.service.schemas.requests import Pair
+from penchant.service.routes.predictions import predict_pairs
+from penchant.service.schemas.requests import Pair, Pairs
 from penchant.snapshots.storage import SnapshotStore
 from tests.support.client import ids_of
 from tests.support.scenario import GENRES
@@ -99,7 +99,7 @@ def test_other_requests_are_answered_in_the_middle_of_a_large_batch(shop):
         view = LiveView(shop.store, SnapshotStore(shop.settings))
         await view.start()
         pairs = [Pair(user="nobody", item="sf-0")] * limits.BATCH
-        batch, turns = asyncio.create_task(predict_pairs(Reading(view, True), pairs)), 0
+        batch, turns = asyncio.create_task(predict_pairs(Pairs(pairs=pairs), Reading(view, True))), 0
         while not batch.done():
             await asyncio.sleep(0)
             turns += 1

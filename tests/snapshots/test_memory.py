@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
-from penchant.service.export import recommendations
+from penchant.files.recommendations import recommendations
 from penchant.settings import Settings
 from penchant.snapshots import format
 from penchant.snapshots.format import Damaged, Snapshot

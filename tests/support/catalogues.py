@@ -1,20 +1,18 @@
-"""A worker's catalogue, filled and asked without a database."""
-
-import asyncio
+"""A catalogue, filled and asked without a database."""
 
 import numpy as np
 
-from penchant.items import Item
+from penchant.items import Item, ItemColumns
 from penchant.recommender.catalogue.filters import Condition, Filter
-from penchant.store.catalogue import ItemColumns, to_row
+from penchant.recommender.steps import finish
 
 
 def item(key, **fields):
-    return Item(key, str(key), None, [], None, False, {}, 0)._replace(**fields)
+    return Item.blank(key, str(key), 0)._replace(**fields)
 
 
 def update(catalogue, size, items):
-    catalogue.update(size, ItemColumns.of([(*to_row(one), None) for one in items]))
+    catalogue.update(size, ItemColumns.of_items(items))
 
 
 def where(*conditions):
@@ -23,9 +21,4 @@ def where(*conditions):
 
 def passing(catalogue, wanted):
     """Return the keys that a request would be allowed."""
-
-    async def ask():
-        await catalogue.prepare(wanted)
-        return catalogue.allowed(wanted)
-
-    return np.flatnonzero(asyncio.run(ask())).tolist()
+    return np.flatnonzero(finish(catalogue.passing(wanted))).tolist()

@@ -12,7 +12,7 @@ from penchant.arrays import Mask
 from penchant.recommender.catalogue.entries import EXACT_BELOW, attributes_in, number_in
 from penchant.recommender.catalogue.filters import COMPARISONS, Condition
 from penchant.recommender.catalogue.index import Edit, Index, Text
-from penchant.recommender.steps import Steps, Turns
+from penchant.recommender.steps import Steps
 
 # Columns are cut into pages of so many keys, which bounds a step of a search and what an edit has to move.
 _PAGE = 1 << 14
@@ -21,8 +21,8 @@ _PAGE = 1 << 14
 class AttributeIndex(Index):
     ENTRIES_A_STEP = 8
 
-    def __init__(self, turns: Turns) -> None:
-        super().__init__(turns)
+    def __init__(self) -> None:
+        super().__init__()
         self._pages: defaultdict[int, _Page] = defaultdict(_Page)
 
     def narrow(self, mask: Mask, conditions: Iterable[Condition]) -> Steps[None]:

@@ -1,28 +1,23 @@
 """What is known of every item, in columns by key, and the masks of those that pass a filter."""
 
-import asyncio
-import math
-from collections import OrderedDict
 from itertools import compress
-from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
-from penchant.arrays import Keys, Mask, Times
-from penchant.items import Item
+from penchant.arrays import Keys, Mask, Times, extended
+from penchant.items import Item, ItemColumns
 from penchant.recommender.catalogue.attributes import AttributeIndex
 from penchant.recommender.catalogue.combinations import Combinations
 from penchant.recommender.catalogue.entries import attributes_in, categories_in
-from penchant.recommender.catalogue.filters import NO_FILTER, Filter
+from penchant.recommender.catalogue.filters import Filter
 from penchant.recommender.catalogue.index import Index, TokenIndex, WordIndex
 from penchant.recommender.catalogue.order import TimeOrder
-from penchant.recommender.steps import Job, Steps, Turns
-from penchant.store.catalogue import ItemColumns
+from penchant.recommender.steps import Job, Steps
 
-Array = TypeVar("Array", bound=np.ndarray)
 _SIGNLESS = 2**63 - 1
-# A mask takes a byte for each item. So many are kept, and so many may be in the making.
-_MASKS = 16
+# A mask takes a byte for each item. So many are kept.
+MASKS = 16
 # Lists of categories that no item has any more are looked for once so many items have left theirs.
 _MOVES_A_SWEEP = 2_000
 
@@ -47,14 +42,11 @@ class Catalogue:
         self._combinations = Combinations()
         self.combinations, self.memberships = self._combinations.lists, self._combinations.memberships
         self.category_edits = self._moves = 0
-        self._turns = Turns()
-        self.by_category = TokenIndex(self._turns, categories_in)
-        self.by_word = WordIndex(self._turns)
+        self.by_category = TokenIndex(categories_in)
+        self.by_word = WordIndex()
         self.by_time = TimeOrder()
-        self._by_attribute = AttributeIndex(self._turns)
-        self._masks: OrderedDict[Filter, Job[Mask]] = OrderedDict()
-        self._making = asyncio.Semaphore(_MASKS)
-        self._prepared: tuple[Filter, Mask] | None = None
+        self._by_attribute = AttributeIndex()
+        self._masks: LRUCache[Filter, Job[Mask]] = LRUCache(MASKS)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -74,7 +66,6 @@ class Catalogue:
         _write(self.added_at, keys, items.added_at, self.by_time)
         _write(self._attributes, keys, items.attributes, self._by_attribute)
         self._masks.clear()
-        self._prepared = None
 
     def item(self, key: int) -> Item:
         described = self.titles[key], list(self.categories(key)), self._group_names[key]
@@ -89,29 +80,29 @@ class Catalogue:
     def categories(self, key: int) -> tuple[str, ...]:
         return self.combinations[self.combination_of.item(key)]
 
-    async def prepare(self, wanted: Filter) -> None:
-        """Do the work of `allowed` without holding up other requests. Call that at once afterwards."""
-        job = self._job_for(wanted)
-        if not job.is_done:
-            for index in self._indexes_for(wanted):
-                await index.build()
-            async with self._making:
-                await self._turns.finish(job)
-        mask = job.result
-        if self._masks.get(wanted) is not job:
-            # The catalogue may have changed meanwhile, and the caller goes on with it as it is now.
-            mask = np.pad(mask, (0, len(self) - len(mask))) & self.visible
-        self._prepared = wanted, mask
+    def passing(self, wanted: Filter) -> Steps[Mask]:
+        """Return a mask of the visible items that pass. Callers share it, so don't write to it."""
+        if (job := self._masks.get(wanted)) is None:
+            job = self._masks[wanted] = Job(self._mask(wanted))
+        if job.is_done:
+            return job.result
+        while not job.step():
+            yield
+        if self._masks.get(wanted) is job:
+            return job.result
+        # The catalogue may have changed meanwhile, and the caller goes on with it as it is now.
+        return np.pad(job.result, (0, len(self) - len(job.result))) & self.visible
 
-    def allowed(self, wanted: Filter) -> Mask:
-        """Return a mask of the visible items that pass. It is shared, so do not write to it."""
-        if wanted == NO_FILTER:
-            return self.visible
-        if self._prepared and self._prepared[0] == wanted:
-            return self._prepared[1]
-        job = self._job_for(wanted)
-        job.advance(math.inf)
-        return job.result
+    def has_mask(self, wanted: Filter) -> bool:
+        job = self._masks.get(wanted)
+        return job is not None and job.is_done
+
+    def index_for(self, wanted: Filter) -> Steps[None]:
+        """Bring the indexes up to date that the filter needs. That is the long part, and takes no mask."""
+        if wanted.any_category or wanted.all_categories or wanted.no_category:
+            yield from self.by_category.catch_up()
+        if wanted.conditions:
+            yield from self._by_attribute.catch_up()
 
     def _grow(self, size: int) -> None:
         self.ids, self.titles = extended(self.ids, size, None), extended(self.titles, size, None)
@@ -140,23 +131,9 @@ class Catalogue:
             self._combinations.keep_only(self.combination_of)
             self._moves = 0
 
-    def _indexes_for(self, wanted: Filter) -> list[Index]:
-        has_categories = wanted.any_category or wanted.all_categories or wanted.no_category
-        return list(compress((self.by_category, self._by_attribute), (has_categories, wanted.conditions)))
-
-    def _job_for(self, wanted: Filter) -> Job[Mask]:
-        if job := self._masks.get(wanted):
-            self._masks.move_to_end(wanted)
-            return job
-        job = self._masks[wanted] = Job(self._mask(wanted))
-        if len(self._masks) > _MASKS:
-            self._masks.popitem(last=False)
-        return job
-
     def _mask(self, wanted: Filter) -> Steps[Mask]:
         mask = self.visible.copy()
-        for index in self._indexes_for(wanted):
-            yield from index.catch_up()
+        yield from self.index_for(wanted)
         if wanted.any_category:
             yield from self.by_category.narrow(mask, set(wanted.any_category))
         for category in set(wanted.all_categories):
@@ -170,14 +147,3 @@ class Catalogue:
 def _write(column: np.ndarray, keys: Keys, values: object, index: Index | TimeOrder) -> None:
     formers, column[keys] = column[keys], values
     index.follow(column, keys, formers)
-
-
-def extended(values: Array, size: int, fill: float | None) -> Array:
-    """Lengthen an array. Spare room is kept behind it, so that most calls copy nothing."""
-    if size == len(values):
-        return values
-    room: Any = values if values.base is None else values.base
-    if size > len(room):
-        room = np.full(size + size // 8, fill, values.dtype)
-        room[: len(values)] = values
-    return room[:size]  # type: ignore[no-any-return]

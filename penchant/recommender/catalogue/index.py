@@ -11,7 +11,7 @@ import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.recommender.catalogue.entries import words_in
-from penchant.recommender.steps import Job, Steps, Turns
+from penchant.recommender.steps import Steps
 
 Text: TypeAlias = str | None
 # A key, the text that was indexed for it, and the text that it has now.
@@ -26,8 +26,7 @@ class Index(ABC):
 
     ENTRIES_A_STEP = 64
 
-    def __init__(self, turns: Turns) -> None:
-        self._turns = turns
+    def __init__(self) -> None:
         self._column = np.empty(0, object)
         self._covered = 0
         self._edited: deque[int] = deque()
@@ -44,13 +43,11 @@ class Index(ABC):
                     self._formers[key] = former
                     self._edited.append(key)
 
-    async def build(self) -> None:
-        """Catch up. Callers who do so at the same time share the work."""
-        if self._edited or self._covered < len(self._column):
-            await self._turns.finish(Job(self.catch_up()))
-
     def catch_up(self) -> Steps[None]:
-        """Take in what has changed so far. Later edits are left, or a stream of them would never let go."""
+        """Take in what has changed so far. Callers who do so at the same time share the work.
+
+        Later edits are left, or a stream of them would never let go.
+        """
         size, edits = len(self._column), self._edits_taken + len(self._edited)
         while (count := min(edits - self._edits_taken, self.ENTRIES_A_STEP)) > 0:
             keys = [self._edited.popleft() for _ in range(count)]
@@ -71,10 +68,10 @@ class Index(ABC):
 
 
 class TokenIndex(Index):
-    """For each token, the keys whose text has it, in rising order. Answers are as of the last `build`."""
+    """For each token, the keys whose text has it, in rising order. Answers are as of the last `catch_up`."""
 
-    def __init__(self, turns: Turns, tokens_in: Callable[[Text], Iterable[str]]) -> None:
-        super().__init__(turns)
+    def __init__(self, tokens_in: Callable[[Text], Iterable[str]]) -> None:
+        super().__init__()
         self._tokens_in = tokens_in
         self._postings: dict[str, array[int]] = {}
 
@@ -141,18 +138,16 @@ def _flip(posting: "array[int]", keys: Sequence[int]) -> None:
 class WordIndex(TokenIndex):
     """The words of titles."""
 
-    def __init__(self, turns: Turns) -> None:
-        super().__init__(turns, words_in)
+    def __init__(self) -> None:
+        super().__init__(words_in)
         self._by_start: defaultdict[str, set[str]] = defaultdict(set)
 
-    async def search(self, text: str) -> Keys:
+    def search(self, text: str) -> Steps[Keys]:
         """Return the items whose titles have every word of the text. Its last word may be unfinished."""
-        if not (words := words_in(text)):
+        if not (given := words_in(text)):
             return NO_KEYS
-        await self.build()
-        return await self._turns.finish(Job(self._search(*reversed(words))))
-
-    def _search(self, unfinished: str, *words: str) -> Steps[Keys]:
+        yield from self.catch_up()
+        *words, unfinished = given
         found = np.zeros(self._covered, np.bool_)
         # One letter completes only to itself.
         alike = list(self._by_start.get(unfinished[:2], ()))

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import orjson
 
-from penchant.items import Edit, Fields
+from penchant.items import Edit, Fields, to_item, to_row
 from penchant.store import tables
 from penchant.store.bulk.merging import Policy, Verdict
 from penchant.store.catalogue import (
@@ -21,8 +21,6 @@ from penchant.store.catalogue import (
     edited_since,
     save_rows,
     stored_rows,
-    to_item,
-    to_row,
 )
 from penchant.store.database import Change, Store
 from penchant.store.id_allocator import IdAllocator

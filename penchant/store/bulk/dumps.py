@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Select, select
 
-from penchant.items import Item
+from penchant.items import Item, to_item
 from penchant.store import tables
 from penchant.store.bulk.merging import Target
-from penchant.store.catalogue import ITEM_COLUMNS, to_item
+from penchant.store.catalogue import ITEM_COLUMNS
 from penchant.store.database import Store
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from penchant.errors import PenchantError
-from penchant.service.export import recommendations
+from penchant.files.recommendations import recommendations
 from penchant.settings import Settings
 from penchant.trainer.background.job import train_once
 from tests.support.stored import write_planted

@@ -1,29 +1,31 @@
-"""What a process holds of one history of the database."""
+"""A Recommender that mirrors one history of the database."""
 
 import gc
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from penchant.arrays import NO_KEYS, Keys
-from penchant.recommender.catalogue.catalogue import Catalogue, extended
+from penchant.arrays import NO_KEYS, Keys, extended
+from penchant.items import ItemColumns
+from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.loaded_model import LoadedModel
 from penchant.recommender.new_items import Evidence
-from penchant.recommender.public import PublicCatalogue, PublicModel
+from penchant.recommender.public import Audiences, PublicCatalogue, PublicModel
+from penchant.recommender.recommender import Recommender
 from penchant.recommender.users import UserChanges, UserDirectory
-from penchant.service.live.trends import Trends
-from penchant.store.audiences import Audiences, audiences
-from penchant.store.catalogue import ItemColumns
+from penchant.store.audiences import audiences
 from penchant.store.commit_log import continues
 from penchant.store.database import Store
 from penchant.store.feed import Changes, poll
+from penchant.store.ratings import ratings_of_items
 from penchant.store.state import State, read_state
 
 # Taking in this many items holds the event loop for a few hundredths of a second.
 _ITEMS_A_PART = 20_000
-_NO_USERS = UserChanges(NO_KEYS, np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.bool_))
+_NO_USERS = UserChanges.of([], [], 0)
 
 
 def still_continues(store: Store, earlier: State) -> bool:
@@ -36,11 +38,8 @@ class Replica:
     """`apply` and `serve` do no I/O: what they need is read beforehand, perhaps on another thread."""
 
     def __init__(self, store: Store, everything: Changes) -> None:
-        self.users = UserDirectory()
-        self.catalogue, self.public_catalogue = Catalogue(), PublicCatalogue()
-        self.edition: LoadedModel | None = None
-        self.public_edition: PublicModel | None = None
-        self.trends = Trends()
+        self._users, self._catalogue, self._public = UserDirectory(), Catalogue(), PublicCatalogue()
+        self._models: tuple[LoadedModel, PublicModel] | None = None
         self._touched_at = np.empty(0, np.int64)
         self._raters = np.empty(0, np.uint8)
         self.apply(everything, *self.prepare_to_apply(store, everything))
@@ -68,34 +67,47 @@ class Replica:
 
     def prepare_to_apply(self, store: Store, changes: Changes) -> tuple[Audiences, Evidence | None]:
         touched = audiences(store, changes.touched_items)
-        edition = self.edition
-        return touched, edition.new_items.gather(store, touched.items, touched.raters) if edition else None
+        return touched, self._models and _evidence(store, self._models[0], touched.items, touched.raters)
 
     def apply(self, changes: Changes, touched: Audiences, evidence: Evidence | None) -> None:
         self.state = changes.state
-        self.users.apply(changes.users)
+        self._users.apply(changes.users)
         for page in changes.items:
-            self.catalogue.update(self.state.item_count, page)
-        crossed = self.public_catalogue.update(self.catalogue, changes.items, touched)
+            self._catalogue.update(self.state.item_count, page)
+        crossed = self._public.update(self._catalogue, changes.items, touched)
         self._touched_at = extended(self._touched_at, self.state.item_count, 0)
         self._raters = extended(self._raters, self.state.item_count, 0)
         self._touched_at[touched.items], self._raters[touched.items] = self.state.revision, touched.raters
         if self.state.active_version is None:
-            self.edition = self.public_edition = None
-        if self.edition and self.public_edition and evidence:
-            self._follow(self.edition, self.public_edition, evidence, crossed)
+            self._models = None
+        if self._models and evidence:
+            self._follow(*self._models, evidence, crossed)
+        self._publish()
 
-    def prepare_to_serve(self, store: Store, edition: LoadedModel) -> tuple[PublicModel, Evidence]:
-        """Read what a new edition needs to know of the items that are newer than it is."""
-        touched = np.flatnonzero(self._touched_at > edition.revision).astype(np.int32)
-        return PublicModel(edition), edition.new_items.gather(store, touched, self._raters[touched])
+    def prepare_to_serve(self, store: Store, loaded: LoadedModel) -> tuple[PublicModel, Evidence]:
+        """Read what a model needs to know of the items that are newer than it is."""
+        touched = np.flatnonzero(self._touched_at > loaded.revision).astype(np.int32)
+        return PublicModel(loaded), _evidence(store, loaded, touched, self._raters[touched])
 
-    def serve(self, edition: LoadedModel, public: PublicModel, evidence: Evidence) -> None:
-        self._follow(edition, public, evidence, np.arange(len(self.catalogue), dtype=np.int32))
-        self.edition, self.public_edition = edition, public
+    def serve(self, loaded: LoadedModel, public: PublicModel, evidence: Evidence) -> None:
+        self._follow(loaded, public, evidence, np.arange(len(self._catalogue), dtype=np.int32))
+        self._models = loaded, public
+        self._publish()
 
-    def _follow(self, edition: LoadedModel, public: PublicModel, evidence: Evidence, crossed: Keys) -> None:
+    def _follow(self, loaded: LoadedModel, public: PublicModel, evidence: Evidence, crossed: Keys) -> None:
         if len(crossed):
-            public.mute(self.public_catalogue, crossed)
-        for one in (edition, public):
-            one.follow(self.catalogue, self.state.scale, evidence)
+            public.mute(self._public, crossed)
+        for one in (loaded, public):
+            one.follow(self._catalogue, self.state.scale, evidence)
+
+    def _publish(self) -> None:
+        """A caller that holds an earlier Recommender keeps its model, and sees later users and items."""
+        loaded, public = self._models or (None, None)
+        self.recommender = Recommender(self._users, self._catalogue, self.state.scale, loaded)
+        self.public_recommender = Recommender(
+            self._users, self._catalogue, self.state.scale, public, self._public
+        )
+
+
+def _evidence(store: Store, loaded: LoadedModel, items: Keys, raters: np.ndarray) -> Evidence:
+    return loaded.new_items.gather(partial(ratings_of_items, store), items, raters)

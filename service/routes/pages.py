@@ -24,6 +24,6 @@ async def read_page(
     if key is None:
         return [], None
     lines = await reading.fetch_by_key(lambda store, rows: query(store, key, after, options.limit + 1, rows))
-    await reading.take_turn(len(lines))
+    await reading.scheduler.take_turn(len(lines))
     page = lines[: options.limit]
     return page, "{}_{}".format(*page[-1].cursor) if len(lines) > len(page) else None

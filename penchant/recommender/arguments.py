@@ -1,0 +1,106 @@
+"""The library's arguments, and the checks that turn them into what the Recommender works with."""
+
+import operator
+from collections.abc import Iterable
+from functools import cache
+from typing import Annotated, Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from penchant.errors import PenchantError
+from penchant.ids import check_id
+from penchant.model.query import RankBy
+from penchant.recommender.catalogue.filters import Condition, Filter
+from penchant.recommender.lists import ListOptions
+
+# An id is text, and the integer 7 is the id "7".
+Id: TypeAlias = str | SupportsIndex
+
+
+def is_many(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def id_of(value: Any, name: str) -> str:
+    try:
+        return _id(value)
+    except ValueError as error:
+        raise PenchantError(f"The {name} {value!r:.60} is not usable: {error}.") from None
+
+
+def ids_of(values: Any, name: str) -> list[str]:
+    return [id_of(value, name) for value in _listed(values)]
+
+
+def _id(value: Any) -> str:
+    # A row of a frame turns its integers into floats as soon as one of its columns has fractions.
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    elif isinstance(value, SupportsIndex) and not isinstance(value, bool | np.bool_ | np.ndarray):
+        value = operator.index(value)
+    return str(check_id(value))
+
+
+def _listed(values: Any) -> list[Any]:
+    """Take one value or many. A column of pandas, Polars or Arrow gives plain values through NumPy."""
+    if not is_many(values):
+        return [values]
+    return np.asarray(values, object).tolist() if hasattr(values, "__array__") else list(values)
+
+
+Ids: TypeAlias = Annotated[Id | Iterable[Id], PlainValidator(lambda given: tuple(map(_id, _listed(given))))]
+Conditions: TypeAlias = Annotated[
+    str | Iterable[str],
+    PlainValidator(lambda given: tuple(Condition.parse(str(one)) for one in _listed(given))),
+]
+
+
+class ListKeywords(TypedDict, total=False):
+    """The options of every list, as the routes have them."""
+
+    offset: Annotated[int, Field(ge=0)]
+    category: Ids
+    require_category: Ids
+    exclude_category: Ids
+    exclude: Ids
+    where: Conditions
+    one_per_group: bool
+    diversity: Annotated[float, Field(ge=0, le=1)]
+
+
+class PersonalKeywords(ListKeywords, total=False):
+    rank_by: RankBy
+    include_rated: bool
+    explain: bool
+
+
+def list_options(k: int, keywords: ListKeywords, allowed: type, item_count: int) -> ListOptions:
+    """`allowed` is the type of the keywords. None stands for one that is not given."""
+    refuse_unknown(keywords, allowed)
+    given = checked(allowed, {name: value for name, value in keywords.items() if value is not None})
+    parts = (given.pop(name, ()) for name in ("category", "require_category", "exclude_category", "where"))
+    options = ListOptions(checked(Count, k, "k"), filter=Filter(*parts), **given)
+    # A search takes memory for each place in the list, even if no item can fill it.
+    return options._replace(k=min(options.k, item_count), offset=min(options.offset, item_count))
+
+
+def refuse_unknown(keywords: Iterable[str], allowed: type) -> None:
+    if unknown := [name for name in keywords if name not in allowed.__annotations__]:
+        raise PenchantError(
+            f"{unknown[0]} is not an option here. They are: {', '.join(allowed.__annotations__)}."
+        )
+
+
+Count: TypeAlias = Annotated[int, Field(ge=1)]
+_adapter = cache(TypeAdapter[Any])
+
+
+def checked(kind: Any, value: object, name: str = "") -> Any:
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        raise PenchantError(f"{name or first['loc'][0]}={first['input']!r:.60}: {cause}.") from None

@@ -1,0 +1,154 @@
+"""The one place where questions are answered: for the library, the routes, export and evaluation."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any, Self, Unpack, overload
+
+import numpy as np
+
+from penchant.errors import PenchantError
+from penchant.items import Item, ItemColumns
+from penchant.model.model import Model
+from penchant.recommender import arguments
+from penchant.recommender.arguments import Id, ListKeywords, PersonalKeywords, id_of, ids_of, is_many
+from penchant.recommender.catalogue.catalogue import Catalogue
+from penchant.recommender.journal import Journal
+from penchant.recommender.lists import ROWS_A_TASK, Lists
+from penchant.recommender.loaded_model import LoadedModel, Person
+from penchant.recommender.new_items import NO_EVIDENCE
+from penchant.recommender.predictor import Predictor
+from penchant.recommender.public import PublicCatalogue
+from penchant.recommender.results import Explanation, ItemList, ItemLists, Prediction, Predictions
+from penchant.recommender.steps import finish
+from penchant.recommender.users import UserChanges, UserDirectory
+from penchant.scale import Scale
+from penchant.system import usable_processors
+from penchant.times import now
+
+
+class Recommender:
+    """Predicts ratings and makes lists. Get one from `Recommender.fit` or `Recommender.load`.
+
+    The methods here take ids and do their work at once. A server, which has to share its time and reads
+    histories from a database, calls the same `predictor` and `lists` that they call.
+    """
+
+    def __init__(
+        self,
+        users: UserDirectory,
+        catalogue: Catalogue,
+        scale: Scale,
+        loaded: LoadedModel | None,
+        public: PublicCatalogue | None = None,
+    ) -> None:
+        self.users, self.catalogue, self.scale, self.loaded = users, catalogue, scale, loaded
+        self.public = public
+        self.predictor = Predictor(catalogue, scale, loaded)
+        self.lists = Lists(catalogue, scale, loaded, public)
+        self._journal = Journal([])
+
+    @classmethod
+    def of(cls, model: Model, items: Iterable[ItemColumns], user_ids: Sequence[str] = ()) -> Self:
+        """Serve a model from memory alone. The ids of users are by key."""
+        catalogue, loaded = Catalogue(), LoadedModel(model)
+        for page in items:
+            catalogue.update(max(len(catalogue), int(page.keys[-1]) + 1), page)
+        loaded.follow(catalogue, model.scale, NO_EVIDENCE)
+        recommender = cls(UserDirectory(), catalogue, model.scale, loaded)
+        recommender.users.apply(UserChanges.of(range(len(user_ids)), user_ids, 0))
+        recommender._journal = Journal(list(user_ids))
+        return recommender
+
+    @overload
+    def predict(self, user: Id, item: Id) -> Prediction: ...  # type: ignore[overload-overlap]
+    @overload
+    def predict(self, user: Id | Iterable[Id], item: Id | Iterable[Id]) -> Predictions: ...
+    def predict(self, user: Any, item: Any) -> Prediction | Predictions:
+        """Return the rating that the user would give the item. For unknown ids, `source` names the fallback.
+
+        With several users and as many items, predict each pair. One user or item goes with each of several.
+        """
+        if not (is_many(user) or is_many(item)):
+            user = id_of(user, "user")
+            return self.predictor.predict(user, self._person(user), id_of(item, "item"))
+        users, items = ids_of(user, "user"), ids_of(item, "item")
+        users, items = (
+            users * (1 if is_many(user) else len(items)),
+            items * (1 if is_many(item) else len(users)),
+        )
+        if len(users) != len(items):
+            raise PenchantError(
+                f"Pairs need as many users as items, and got {len(users):,} and {len(items):,}."
+            )
+        people = {one: self._person(one) for one in dict.fromkeys(users)}
+        return self.predictor.predict_many(users, [people[one] for one in users], items)
+
+    @overload
+    def recommend(self, user: Id, k: int = 10, **options: Unpack[PersonalKeywords]) -> ItemList: ...  # type: ignore[overload-overlap]
+    @overload
+    def recommend(
+        self, user: Iterable[Id], k: int = 10, **options: Unpack[PersonalKeywords]
+    ) -> ItemLists: ...
+    def recommend(self, user: Any, k: int = 10, **options: Unpack[PersonalKeywords]) -> ItemList | ItemLists:
+        """Return what to show the user next, or each of several users. An unknown one gets popular items."""
+        asked = arguments.list_options(k, options, PersonalKeywords, len(self.catalogue))
+        if not is_many(user):
+            return finish(self.lists.for_user(self._person(id_of(user, "user")), asked)).run()
+        users, query = list(dict.fromkeys(ids_of(user, "user"))), finish(self.lists.query(asked))
+        people, size = [self._person(one) for one in users], max(ROWS_A_TASK // asked.k, 1)
+        parts = (people[start : start + size] for start in range(0, len(people), size))
+        with ThreadPoolExecutor(usable_processors()) as pool:
+            found = pool.map(lambda part: self.lists.for_many(part, query, asked.explain), parts)
+            return ItemLists(zip(users, chain.from_iterable(found), strict=True))
+
+    def similar(self, item: Id, k: int = 10, **options: Unpack[ListKeywords]) -> ItemList:
+        """Return items that the same people chose, then those described alike, then popular ones."""
+        asked = arguments.list_options(k, options, ListKeywords, len(self.catalogue))
+        return finish(self.lists.similar(id_of(item, "item"), asked)).run()
+
+    def explain(self, user: Id, item: Id, limit: int = 10) -> Explanation:
+        """Return the prediction, with up to `limit` of the user's own items that move it most."""
+        user, limit = id_of(user, "user"), arguments.checked(arguments.Count, limit, "limit")
+        return self.predictor.explain(user, self._person(user), id_of(item, "item"), limit)
+
+    def rate(self, user: Id, item: Id, rating: float) -> None:
+        """Take in a rating, which counts in the next answer. The user and the item may be new."""
+        user, item, journal = id_of(user, "user"), id_of(item, "item"), self._journal
+        if (rating := arguments.checked(float, rating, "rating")) not in self.scale:
+            raise PenchantError(f"The rating {rating:g} is outside the scale {self.scale}.")
+        if (who := self.users.key(user)) is None:
+            who = len(journal.user_ids)
+            journal.user_ids.append(user)
+        if (what := self.catalogue.keys.get(item)) is None:
+            what = len(self.catalogue)
+            self.catalogue.update(what + 1, ItemColumns.of_items([Item.blank(what, item, now())]))
+        journal.add(who, what, rating)
+        self.users.apply(UserChanges.of([who], [user], journal.revision))
+        assert self.loaded
+        evidence = self.loaded.new_items.gather(
+            journal.ratings_of, np.array([what], np.int32), np.ones(1, np.uint8)
+        )
+        self.loaded.follow(self.catalogue, self.scale, evidence)
+
+    @property
+    def user_ids(self) -> list[str]:
+        """Every user, in the order of their arrival."""
+        return list(self._journal.user_ids)
+
+    def person(self, user: int | None) -> Person | None:
+        """Return the user of this key as they are now, or None if their history has to be folded in first."""
+        if user is None or self.loaded is None:
+            return -1
+        revision = self.users.revision(user)
+        return user if revision <= self.loaded.revision else self.loaded.recall(user, revision)
+
+    def _person(self, user: str) -> Person:
+        key = self.users.key(user)
+        if (person := self.person(key)) is None:
+            assert self.loaded
+            assert key is not None
+            model = self.loaded.model
+            person = model.fold_in(self._journal.history(key, model.profile(key).history))
+            self.loaded.remember(key, self.users.revision(key), person)
+        return person

@@ -1,1 +1,0 @@
-"""Works out what the reading routes return."""
