@@ -1,7 +1,7 @@
 """Predictions, lists and intervals with default settings, beside the baselines, on several splits."""
 
 from benchmarks import sets
-from penchant.trainer.evaluation.validation import evaluate
+from penchant.trainer.evaluation.validation import evaluate_model
 from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
@@ -26,7 +26,7 @@ def main():
             data = sets.load(options.data, name)
             for seed in options.seeds:
                 known, test = sets.split(data, seed=seed)
-                figures = evaluate(
+                figures = evaluate_model(
                     train(known, TrainingRequest(), None, workers).model, known, test, 6500
                 ).figures
                 sets.print_row(name, seed, *(figures[who][metric] for who, metric in COLUMNS.values()))

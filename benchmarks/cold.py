@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks import peers, sets
 from penchant.interactions import Interactions
 from penchant.model.fold_in import fold_in
-from penchant.model.histories import shelve
+from penchant.model.histories import UserHistories
 from penchant.scale import Scale
 from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
-from penchant.trainer.evaluation.validation import evaluate
+from penchant.trainer.evaluation.validation import evaluate_model
 from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
@@ -23,9 +23,9 @@ def fit(data):
 
 def folded(model, data):
     """Give the model every user's ratings in `data`, as the service does between trainings."""
-    shelves = shelve(data)
+    shelves = UserHistories.of(data)
     users = fold_in(model.ensemble, model.prior, shelves.rated.offsets, data.items, data.values)
-    return replace(model, users=users, shelves=shelves)
+    return replace(model, users=users, histories=shelves)
 
 
 def unchosen_items(folder):
@@ -44,11 +44,11 @@ def newcomers(known, test):
     is_new = random.random(known.user_count) < 0.1
     model, theirs = fit(known.take(~is_new[known.users])), test.take(is_new[test.users])
     places = np.empty(len(known), int)
-    starts = shelve(known).rated.offsets[known.users]
+    starts = UserHistories.of(known).rated.offsets[known.users]
     places[np.lexsort((random.random(len(known)), known.users))] = np.arange(len(known)) - starts
     for count in (0, 1, 3, 10):
         first = known.take(~is_new[known.users] | (places < count))
-        figures = evaluate(folded(model, first), first, theirs, 0).figures
+        figures = evaluate_model(folded(model, first), first, theirs, 0).figures
         label = f"MovieLens 1M: RMSE for newcomers with {count} ratings"
         sets.print_row(label, figures["model"]["rmse"], "Biases", figures["biases"]["rmse"])
 

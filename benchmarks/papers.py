@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks import sets
 from penchant.scale import Scale
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
-from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.algorithms.list_model import fit_item_graph
 from penchant.trainer.evaluation.metrics import own_items_ndcg, rating_metrics
 from penchant.trainer.evaluation.splits import parts_for_testing
-from penchant.trainer.hyperparameters import Hyperparameters, Size, hyperparameters_for
+from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
 from penchant.trainer.options import TrainingOptions
 from penchant.trainer.workers import open_workers
 
@@ -21,10 +21,10 @@ class Bench:
 
     def __init__(self, data, test, workers, algorithm, preset="paper"):
         self.known, self.test, self.workers = data.take(~test), data.take(test), workers
-        size = Size(len(self.known), data.user_count + data.item_count)
+        size = DataSize(len(self.known), data.user_count + data.item_count)
         self.recipe = hyperparameters_for(TrainingOptions(algorithm, preset), size, {})
         self.problem = TrainingSet.of(data, test, self.recipe.bayesian)
-        self.links = fit_links(self.known, Hyperparameters(head=1, links=1))
+        self.links = fit_item_graph(self.known, Hyperparameters(head=1, links=1))
 
     def fit(self, indices, **changes):
         recipe = self.recipe.but(**changes)

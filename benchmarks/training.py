@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks import peers, sets
 from benchmarks.sets import timed
-from penchant.model.vectors import aligned_zeros
+from penchant.model.kernels.vectors import aligned_zeros
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
 from penchant.trainer.algorithms.kernels.sgd import descend
-from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.algorithms.list_model import fit_item_graph
 from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
 from penchant.trainer.hyperparameters import Hyperparameters
 from penchant.trainer.options import TrainingRequest
@@ -104,7 +104,7 @@ def in_process(known, test):
 def rating_fit(known, test, sweeps):
     """Time the rating model alone, as that is all that cmfrec fits."""
     recipe = Hyperparameters(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
-    links = fit_links(known, recipe)
+    links = fit_item_graph(known, recipe)
 
     def fit():
         problem = TrainingSet.of(known, np.zeros(len(known), bool), bayesian=True)

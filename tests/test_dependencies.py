@@ -43,6 +43,6 @@ def test_the_tests_chosen_for_the_lower_bounds_exist():
 def test_numba_is_extended_only_where_the_kernels_fingerprints_see_it():
     files = importers()
     assert files["numba"] | files["llvmlite"] == {
-        "penchant/model/vectors.py",
+        "penchant/model/kernels/vectors.py",
         "penchant/kernel_cache.py",
     }

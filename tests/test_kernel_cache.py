@@ -23,7 +23,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from penchant.model.vectors import inlined
+from penchant.model.kernels.vectors import inlined
 
 NUMBER = 1
 ATTRIBUTE = 1
@@ -53,7 +53,7 @@ KERNELS = """
 import numpy as np
 import parts
 from parts import NUMBER, TABLE, Kind, far, optional, same, step
-from penchant.model.vectors import dot, kernel
+from penchant.model.kernels.vectors import dot, kernel
 
 @kernel
 def callee(given): return step()
@@ -151,7 +151,7 @@ def test_an_edit_to_an_operator_reaches_a_cache_in_a_chosen_folder(program, tmp_
     program.env["NUMBA_CACHE_DIR"] = str(tmp_path / "chosen")
     assert program.run("vector") == {"vector": 16 * 3 * 3}
     assert all(file.is_relative_to(tmp_path / "chosen") for file in program.files("vector"))
-    program.edit("penchant/model/vectors.py", 'operator.mul, "fmul")', 'operator.mul,  "fadd")')
+    program.edit("penchant/model/kernels/vectors.py", 'operator.mul, "fmul")', 'operator.mul,  "fadd")')
     assert program.run("vector") == {"vector": 16 * (3 + 3)}
 
 

@@ -58,22 +58,22 @@ class Hyperparameters(BaseModel):
         try:
             return Hyperparameters.model_validate(self.model_dump() | changes)
         except ValidationError as error:
-            problem = error.errors()[0]
-            if problem["type"] == "extra_forbidden":
+            first = error.errors()[0]
+            if first["type"] == "extra_forbidden":
                 known = ", ".join(Hyperparameters.model_fields)
                 raise PenchantError(
-                    f"{problem['loc'][0]} is not a hyperparameter. They are: {known}."
+                    f"{first['loc'][0]} is not a hyperparameter. They are: {known}."
                 ) from None
-            raise PenchantError(f"{problem['loc'][0]}={problem['input']}: {problem['msg']}.") from None
+            raise PenchantError(f"{first['loc'][0]}={first['input']}: {first['msg']}.") from None
 
 
 @dataclass(frozen=True, slots=True)
-class Size:
+class DataSize:
     ratings: int
     rows: int  # users and items that have ratings
 
     @classmethod
-    def of(cls, data: Interactions) -> "Size":
+    def of(cls, data: Interactions) -> "DataSize":
         ratings = data.ratings
         rows = sum(int(np.count_nonzero(np.bincount(keys))) for keys in (ratings.users, ratings.items))
         return cls(len(ratings), rows)
@@ -85,7 +85,7 @@ class Size:
         """
         of_rows = 500 * self.rows
         if hints:
-            # Rows with few ratings are cheaper. Only hints, which settle slowly, gain by more sweeps.
+            # Rows with few ratings are cheaper. Only the slow implicit factors gain by more sweeps.
             of_rows = min(of_rows, 100 * self.rows + 40 * self.ratings)
         return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + of_rows))
 
@@ -102,32 +102,34 @@ _PAPERS: dict[str, dict[str, object]] = {
 }
 
 
-def hyperparameters_for(choice: TrainingOptions, size: Size, tuned: dict[str, object]) -> Hyperparameters:
+def hyperparameters_for(
+    options: TrainingOptions, size: DataSize, tuned: dict[str, object]
+) -> Hyperparameters:
     """Combine the preset, what tuning found, and the user's overrides, in rising precedence."""
-    best = choice.preset == Preset.BEST
-    recipe = Hyperparameters(
+    best = options.preset == Preset.BEST
+    params = Hyperparameters(
         link_penalty=max(0.6 * math.sqrt(size.ratings), 5),
         head=round(min(max(25 * size.ratings ** (1 / 3), 2000), 8000) * (1.6 if best else 1)),
         links=500 if best else 200,
     ).but(**tuned)
-    if choice.algorithm != Algorithm.AUTO:
-        recipe = recipe.but(algorithm=choice.algorithm)
-    recipe = recipe.but(**choice.overrides)
-    if choice.preset == Preset.PAPER:
-        recipe = recipe.but(bayesian=False, **_PAPERS[recipe.algorithm])
+    if options.algorithm != Algorithm.AUTO:
+        params = params.but(algorithm=options.algorithm)
+    params = params.but(**options.overrides)
+    if options.preset == Preset.PAPER:
+        params = params.but(bayesian=False, **_PAPERS[params.algorithm])
     else:
-        recipe = recipe.but(**_effort(size, recipe, best))
-    recipe = recipe.but(**choice.overrides)
-    if recipe.algorithm == Algorithm.ELFM_DEGDO and recipe.members % 2:
+        params = params.but(**_effort(size, params, best))
+    params = params.but(**options.overrides)
+    if params.algorithm == Algorithm.ELFM_DEGDO and params.members % 2:
         raise PenchantError("ELFM-DEGDO's members come in pairs: set members to an even number.")
-    if recipe.rank == 0 and not recipe.bayesian:
+    if params.rank == 0 and not params.bayesian:
         raise PenchantError("A paper's member has no biases, so its rank must be at least 1.")
-    return recipe
+    return params
 
 
-def _effort(size: Size, recipe: Hyperparameters, best: bool) -> dict[str, int]:
+def _effort(size: DataSize, params: Hyperparameters, best: bool) -> dict[str, int]:
     """Spend a fixed amount of work on small data, and a fixed number of sweeps on large data."""
-    affordable = size.affordable_sweeps(recipe.rank, recipe.hints)
+    affordable = size.affordable_sweeps(params.rank, params.hints)
     if best and size.is_costly:
         return {"members": 4, "sweeps": 48}
     if best:

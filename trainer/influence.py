@@ -10,7 +10,7 @@ import numpy as np
 
 from penchant.arrays import Keys, Mask
 from penchant.interactions import Interactions, Kind
-from penchant.model.vectors import kernel
+from penchant.model.kernels.vectors import kernel
 
 # An account is outsized if its footprint is above all of these: a number of items, a share of all smaller
 # footprints together, and a multiple of the median one.

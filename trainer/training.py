@@ -14,17 +14,16 @@ from penchant.model.model import Model
 from penchant.trainer import influence
 from penchant.trainer.algorithms.calibration import calibrate, calibrate_like
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
-from penchant.trainer.algorithms.list_model import fit_links
+from penchant.trainer.algorithms.list_model import fit_item_graph
 from penchant.trainer.algorithms.member import Member
 from penchant.trainer.evaluation import gate
-from penchant.trainer.evaluation.refusals import MOST_REFUSALS, Refusals
-from penchant.trainer.evaluation.splits import lasting_part, random_part
-from penchant.trainer.evaluation.validation import Evaluation, evaluate
-from penchant.trainer.hyperparameters import Hyperparameters, Size, hyperparameters_for
+from penchant.trainer.evaluation.gate import MOST_REFUSALS, Refusals
+from penchant.trainer.evaluation.splits import hashed_part, random_part
+from penchant.trainer.evaluation.validation import Evaluation, evaluate_model
+from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
 from penchant.trainer.options import Preset, TrainingOptions, TrainingRequest
-from penchant.trainer.progress import Progress
 from penchant.trainer.tuning import has_open_settings, tune
-from penchant.trainer.workers import Workers
+from penchant.trainer.workers import Progress, Workers
 
 # With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
 _LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000
@@ -40,7 +39,7 @@ class Previous:
 
     model: Model
     record: dict[str, Any]
-    answers: gate.Answers | None = None
+    results: gate.HeldOutResults | None = None
     refusals: Refusals | None = None  # None unless the gate refused the last version
 
 
@@ -48,8 +47,8 @@ class Previous:
 class Trained:
     model: Model
     record: dict[str, Any]
-    objection: str | None  # why the background trainer should not activate it
-    answers: gate.Answers | None
+    rejection_reason: str | None  # why the background trainer should not activate it
+    results: gate.HeldOutResults | None
 
 
 def train(
@@ -64,24 +63,24 @@ def train(
     served, progress = data.without_rated_seen(), Progress(report_progress)
     data = influence.bounded(served)
     ratings = data.ratings
-    choice = request.options or (
+    options = request.options or (
         TrainingOptions(**previous.record["choice"]) if previous else TrainingOptions()
     )
 
-    tuning = None if request.search else _lasting_tuning(previous, choice, len(ratings))
+    tuning = None if request.search else _reusable_tuning(previous, options, len(ratings))
     if tuning is None:
         found = {}
-        if choice.preset != Preset.PAPER and len(ratings) >= _LEAST_TO_TUNE and has_open_settings(choice):
-            long = request.search or choice.preset == Preset.BEST
-            found = tune(data, choice, request.seed, long, workers, progress)
+        if options.preset != Preset.PAPER and len(ratings) >= _LEAST_TO_TUNE and has_open_settings(options):
+            long = request.search or options.preset == Preset.BEST
+            found = tune(data, options, request.seed, long, workers, progress)
         tuning = {"found": found, "ratings": len(ratings)}
-    recipe = hyperparameters_for(choice, Size.of(data), tuning["found"])
+    params = hyperparameters_for(options, DataSize.of(data), tuning["found"])
 
-    news = gate.News.of(ratings, previous.model) if previous else None
-    judged, fresh = _hold_out(ratings, previous, news, np.random.default_rng([request.seed, 1]))
-    problem = TrainingSet.of(data, judged | fresh, recipe.bayesian)
+    changes = gate.RatingChanges.of(ratings, previous.model) if previous else None
+    judged, fresh = _hold_out(ratings, previous, changes, np.random.default_rng([request.seed, 1]))
+    training_set = TrainingSet.of(data, judged | fresh, params.bayesian)
     checked, evaluation, model, members = _fit(
-        problem, served, judged, recipe, request.seed, workers, progress
+        training_set, served, judged, params, request.seed, workers, progress
     )
     if not all(np.isfinite(part).all() for part in _numbers_of(model)):
         raise PenchantError(
@@ -92,89 +91,96 @@ def train(
     # The interval was fitted to these very ratings.
     metrics.get("model", {}).pop("interval_coverage", None)
     record = {
-        "choice": asdict(choice),
+        "choice": asdict(options),
         "seed": request.seed,
-        "settings": recipe.model_dump(),
+        "settings": params.model_dump(),
         "tuning": {"relative_rmse": _relative_rmse(metrics)} | tuning,
         "ratings": len(ratings),
         "held_out": int(judged.sum()),
         "metrics": metrics,
-        "member_weights": model.ensemble.mix.tolist(),
-        "curves": [np.round(np.sqrt(one.losses) * problem.sample.spread, 4).tolist() for one in members],
+        "member_weights": model.ensemble.shares.tolist(),
+        "curves": [np.round(np.sqrt(one.losses) * training_set.sample.spread, 4).tolist() for one in members],
     }
-    objection = None
-    if previous and news and checked and evaluation:
-        answers = None if news.have_replaced(previous.record["ratings"]) else previous.answers
-        objection = gate.objection(checked, evaluation, previous.model, answers, ratings.take(fresh))
-        if objection:
-            raters = ratings.users[news.added | news.changed]
+    rejection_reason = None
+    if previous and changes and checked and evaluation:
+        results = None if changes.have_replaced(previous.record["ratings"]) else previous.results
+        rejection_reason = gate.rejection_reason(
+            checked, evaluation, previous.model, results, ratings.take(fresh)
+        )
+        if rejection_reason:
+            raters = ratings.users[changes.added | changes.changed]
             refusals = (previous.refusals or Refusals()).after(raters, len(ratings))
             record["refusals"] = refusals._asdict()
-            objection = objection if refusals.counted <= MOST_REFUSALS else None
-    return Trained(model, record, objection, gate.Answers.of(evaluation) if evaluation else None)
+            rejection_reason = rejection_reason if refusals.counted <= MOST_REFUSALS else None
+    return Trained(
+        model, record, rejection_reason, gate.HeldOutResults.of(evaluation) if evaluation else None
+    )
 
 
 def _fit(
-    problem: TrainingSet,
+    training_set: TrainingSet,
     served: Interactions,
     judged: Mask,
-    recipe: Hyperparameters,
+    params: Hyperparameters,
     seed: int,
     workers: Workers,
     progress: Progress,
 ) -> tuple[Model | None, Evaluation | None, Model, list[Member]]:
     """Return the model that lacks the held-out ratings, its evaluation, the whole one and its members."""
     wholes = [False, True] if judged.any() else [True]
-    shared = workers.share(problem)
+    shared = workers.share(training_set)
     running = [
-        workers.submit(fit_member, shared, wholes, recipe, seed, index) for index in range(recipe.members)
+        workers.submit(fit_member, shared, wholes, params, seed, index) for index in range(params.members)
     ]
-    running += [workers.submit(_fit_links, shared, whole, recipe) for whole in wholes]
+    running += [workers.submit(_fit_item_graph, shared, whole, params) for whole in wholes]
     results = progress.gather("Fitting", running)
-    stages, links = list(zip(*results[: recipe.members], strict=True)), results[recipe.members :]
-    checking = workers.submit(_check, shared, judged, stages[0], links[0], recipe) if judged.any() else None
-    model = assemble(problem.data, problem.sample, stages[-1], links[-1], recipe, served)
+    stages, graph = list(zip(*results[: params.members], strict=True)), results[params.members :]
+    checking = workers.submit(_check, shared, judged, stages[0], graph[0], params) if judged.any() else None
+    model = assemble(training_set.data, training_set.sample, stages[-1], graph[-1], params, served)
     if checking is None:
         return None, None, model, list(stages[-1])
     [(checked, evaluation)] = progress.gather("Measuring", [checking])
     return checked, evaluation, calibrate_like(model, checked), list(stages[-1])
 
 
-def _fit_links(problem: TrainingSet, whole: bool, recipe: Hyperparameters) -> ItemGraph:
-    return fit_links(problem.part(whole), recipe)
+def _fit_item_graph(training_set: TrainingSet, whole: bool, params: Hyperparameters) -> ItemGraph:
+    return fit_item_graph(training_set.part(whole), params)
 
 
 def _check(
-    problem: TrainingSet, judged: Mask, members: list[Member], links: ItemGraph, recipe: Hyperparameters
+    training_set: TrainingSet, judged: Mask, members: list[Member], graph: ItemGraph, params: Hyperparameters
 ) -> tuple[Model, Evaluation]:
-    train, held_out = problem.part(whole=False), problem.data.ratings.take(judged)
-    model = calibrate(assemble(train, problem.sample, members, links, recipe), held_out, recipe.bayesian)
-    return model, evaluate(model, train, held_out, _JUDGED_USERS)
+    train, held_out = training_set.part(whole=False), training_set.data.ratings.take(judged)
+    model = calibrate(assemble(train, training_set.sample, members, graph, params), held_out, params.bayesian)
+    return model, evaluate_model(model, train, held_out, _JUDGED_USERS)
 
 
 def _hold_out(
-    ratings: Interactions, previous: Previous | None, news: gate.News | None, random: np.random.Generator
+    ratings: Interactions,
+    previous: Previous | None,
+    changes: gate.RatingChanges | None,
+    random: np.random.Generator,
 ) -> tuple[Mask, Mask]:
     """Choose some of all ratings for the metrics, and some of the newest to compare versions on."""
     fresh = np.zeros(len(ratings), np.bool_)
     if len(ratings) < _LEAST_TO_CHECK:
         return fresh, fresh
     count = min(len(ratings) // 10, max(10_000, min(len(ratings) // 100, 50_000)))
-    if previous and news:
-        added = np.flatnonzero(news.added)
+    if previous and changes:
+        added = np.flatnonzero(changes.added)
         added = added[gate.is_established(previous.model, ratings.users[added])]
         fresh[added] = random_part(len(added), min(len(added) // 4, 2000), random)
-    return lasting_part(ratings.users, ratings.items, count), fresh
+    return hashed_part(ratings.users, ratings.items, count), fresh
 
 
-def _lasting_tuning(
-    previous: Previous | None, choice: TrainingOptions, ratings: int
+def _reusable_tuning(
+    previous: Previous | None, options: TrainingOptions, ratings: int
 ) -> dict[str, Any] | None:
     """Return what the active version's tuning found, unless the question or the data has changed since."""
     if (
         previous is None
         or previous.refusals is not None
-        or TrainingOptions(**previous.record["choice"]) != choice
+        or TrainingOptions(**previous.record["choice"]) != options
     ):
         return None
     tuning: dict[str, Any] = previous.record["tuning"]

@@ -1,8 +1,8 @@
-"""Where members and trials run: on local threads, or on a Dask cluster."""
+"""Running members and trials, on local threads or on a Dask cluster, and reporting how far they are."""
 
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,6 +28,20 @@ class Workers:
     def share(self, value: Shared) -> Shared:
         """Send a value to each worker once. The result stands for it as an argument of `submit` only."""
         return self._share(value)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    report: Callable[[str, int, int], None]  # stage, done, total
+
+    def gather(self, stage: str, running: Collection[Future[Any]]) -> list[Any]:
+        """Wait for the tasks, reporting each as it ends, and return their results in order."""
+        if running:
+            self.report(stage, 0, len(running))
+        for done, future in enumerate(as_completed(running), 1):
+            future.result()
+            self.report(stage, done, len(running))
+        return [future.result() for future in running]
 
 
 @contextmanager

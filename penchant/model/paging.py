@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from penchant.arrays import Keys
-from penchant.model.ensemble import FactorTable, likeness
+from penchant.model.ensemble import FactorTable, similarity
+from penchant.model.kernels.vectors import kernel
 from penchant.model.query import STEPS_AN_ENTRY, OverBudget, Query, Ranked
-from penchant.model.vectors import kernel
 
 # Diversity chooses each next item among this many of the best that remain.
 _WINDOW = 50
@@ -43,11 +43,11 @@ def _one_per_group(ranked: Ranked, groups: np.ndarray | None) -> Ranked:
 
 
 @kernel
-def _diversify(side: FactorTable, items: Keys, diversity: float, count: int) -> Keys:
-    """Return the indices of `count` of the ranked `items`, trading rank for unlikeness.
+def _diversify(table: FactorTable, items: Keys, diversity: float, count: int) -> Keys:
+    """Return the indices of `count` of the ranked `items`, trading rank for dissimilarity (as in MMR).
 
-    Each step takes the candidate with the least (1 - d) rank / window + d likeness, where likeness is
-    to the nearest item already taken. A longer list therefore starts with the shorter one.
+    Each step takes the candidate with the least (1 - d) rank / window + d similarity, to the nearest
+    item already taken. A longer list therefore starts with the shorter one.
     """
     count = min(count, len(items))
     order = np.empty(len(items), np.int32)
@@ -59,8 +59,8 @@ def _diversify(side: FactorTable, items: Keys, diversity: float, count: int) -> 
         for at in range(step, min(step + _WINDOW, len(items))):
             n = order[at]
             for taken in range(max(compared[n], step - _WINDOW), step):
-                alike = likeness(side, items[n], items[order[taken]])
-                nearest[n] = max(nearest[n], alike)
+                cosine = similarity(table, items[n], items[order[taken]])
+                nearest[n] = max(nearest[n], cosine)
             compared[n] = step
             cost = (1 - diversity) * (at - step) / _WINDOW + diversity * nearest[n]
             if cost < least:

@@ -28,7 +28,7 @@ class Query:
     include_rated: bool = False
     rank_by: RankBy = "relevance"
     diversity: float = 0.0
-    # Links between items that fewer people met together are left out.
+    # Links between items that fewer people interacted with are left out.
     min_support: int = 0
     # By item key, or empty. Of equal scores, the lower of these numbers is first, and then the lower key.
     ties: Keys = field(default_factory=lambda: NO_KEYS)
@@ -55,11 +55,11 @@ class Estimate(NamedTuple):
 
 
 class Effects(NamedTuple):
-    """Why an item got its score. The first four arrays have an entry for each item that the user met."""
+    """Why an item got its score. The first four arrays have an entry for each item of the history."""
 
     items: Keys  # those rated, then those only seen
     values: np.ndarray  # the user's ratings, NaN where only seen
     rating_effects: np.ndarray  # on the predicted rating, in its units
-    relevance_effects: np.ndarray  # on the chance of meeting the item
+    relevance_effects: np.ndarray  # on the item's link score
     member_ratings: list[float]
     member_weights: list[float]  # they sum to 1

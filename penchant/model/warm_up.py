@@ -3,14 +3,14 @@
 import numpy as np
 
 from penchant.interactions import History, Interactions
-from penchant.model.blocks import boxes_of
 from penchant.model.ensemble import Calibration, Ensemble, FactorTable
 from penchant.model.fold_in import Prior
-from penchant.model.histories import shelve
+from penchant.model.histories import UserHistories
 from penchant.model.item_graph import ItemGraph
+from penchant.model.kernels.vectors import LANES
 from penchant.model.model import Model
 from penchant.model.query import Query
-from penchant.model.vectors import LANES
+from penchant.model.search import block_bounds
 from penchant.scale import Scale
 
 
@@ -18,16 +18,16 @@ def warm_up() -> None:
     """Ask a model of one user and one item every kind of question."""
     key, one, scale = np.zeros(1, np.int32), np.ones(1, np.float32), Scale(1, 5)
     factors, row = np.zeros((2, 1, LANES), np.float32), np.zeros((1, LANES), np.float32)
-    side = FactorTable(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
+    table = FactorTable(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
     square = np.eye(LANES, dtype=np.float32)[None]
-    links = ItemGraph(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0)
+    graph = ItemGraph(key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0)
     model = Model(
-        Ensemble(side, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),
-        side,
-        Prior(row, row, factors, row, 1.0, square, side.trust, square, 0.0, 1.0, 1.0, 1.0),
-        links,
-        boxes_of(side, links),
-        shelve(Interactions.of(key, key, one, scale=scale)),
+        Ensemble(table, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),
+        table,
+        Prior(row, row, factors, row, 1.0, square, table.precision_weights, square, 0.0, 1.0, 1.0, 1.0),
+        graph,
+        block_bounds(table, graph),
+        UserHistories.of(Interactions.of(key, key, one, scale=scale)),
         scale,
     )
     profile = model.fold_in(History(key, one))

@@ -293,7 +293,9 @@ def _steps_of(query: Query, entries: int | None = None) -> int:
 
 def _ordered(loaded: LoadedModel, profile: Profile, keys: Keys, query: Query) -> tuple[Ranked, float]:
     """Return the query's page of the candidates, and the lowest score of all that qualify."""
-    barred = np.concatenate((profile.history.dismissed, NO_KEYS if query.include_rated else profile.met))
+    barred = np.concatenate(
+        (profile.history.dismissed, NO_KEYS if query.include_rated else profile.interacted)
+    )
     allowed = query.allowed.copy()
     allowed[barred[barred < len(allowed)]] = False
     keys = keys[allowed[keys]]

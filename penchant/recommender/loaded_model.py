@@ -7,7 +7,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from penchant.arrays import Keys, Mask
-from penchant.model.ceilings import Ceilings
+from penchant.model.ensemble import Ceilings
 from penchant.model.model import Model, Profile
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.new_items import Evidence, NewItems
@@ -82,4 +82,4 @@ def _counts(counts: Keys, keys: Keys) -> Keys:
 def _cached_bytes(entry: tuple[int, Profile]) -> int:
     """The cache refuses an entry that is larger than itself, so such a one counts as filling it."""
     profile = entry[1]
-    return min(_OVERHEAD_BYTES + profile.side.factors.nbytes + 8 * profile.event_count, _CACHE_BYTES)
+    return min(_OVERHEAD_BYTES + profile.table.factors.nbytes + 8 * profile.event_count, _CACHE_BYTES)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask, extended
-from penchant.model.ceilings import Ceilings
+from penchant.model.ensemble import Ceilings
 from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.model import Model
 from penchant.recommender.catalogue.catalogue import Catalogue

@@ -33,7 +33,7 @@ def test_one_prediction_and_many_agree(model):
 def test_folding_in_a_trained_user_gives_their_trained_factors(model):
     for user in range(0, 600, 60):
         folded = model.fold_in(model.profile(user).history)
-        np.testing.assert_allclose(folded.side.factors[0], model.users.factors[user], atol=1e-5)
+        np.testing.assert_allclose(folded.table.factors[0], model.users.factors[user], atol=1e-5)
 
 
 def test_a_new_user_follows_their_ratings(model, planted):
@@ -69,7 +69,7 @@ def test_the_interval_is_wider_with_less_evidence(model):
 @pytest.mark.parametrize("hints", [True, False])
 def test_an_explanation_adds_up_to_the_prediction(planted, hints):
     model = trained(planted.data, hints=hints).model
-    assert len(model.prior.hints) == hints * len(model.ensemble.items.factors)
+    assert len(model.prior.implicit_factors) == hints * len(model.ensemble.items.factors)
     profile = model.fold_in(history([0, 8, 16, 1, 10**6], [5, 4, 5, 2, 3]))
     explanation = model.explain(profile, 24)
     mixed = np.dot(explanation.member_ratings, explanation.member_weights)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from penchant.model.quadratic import add_ratings, set_prior, solve
-from penchant.model.vectors import aligned_zeros, dot
+from penchant.model.kernels.quadratic import add_ratings, set_prior, solve
+from penchant.model.kernels.vectors import aligned_zeros, dot
 
 
 @pytest.mark.parametrize("width", [16, 32, 48, 64])

@@ -15,18 +15,20 @@ from tests.support.models import trained, with_rows
 EVERYTHING = np.ones(700, bool)
 
 
-def test_a_score_is_the_chance_of_meeting_times_the_chance_of_liking(model):
-    links, profile, items = model.links, model.profile(7), np.arange(700, dtype=np.int32)
+def test_a_score_is_the_pick_score_times_the_probability_of_a_like(model):
+    graph, profile, items = model.graph, model.profile(7), np.arange(700, dtype=np.int32)
     weights = np.zeros((700, 700))
-    weights[np.repeat(links.order, np.diff(links.offsets)), links.order[links.targets]] = links.weights
-    strengths = np.where(profile.history.values >= 4, 1, links.disliked)
-    meeting = np.maximum(strengths @ weights[profile.history.items], 0) + links.base[links.places]
+    weights[np.repeat(graph.ranked_items, np.diff(graph.offsets)), graph.ranked_items[graph.targets]] = (
+        graph.weights
+    )
+    strengths = np.where(profile.history.values >= 4, 1, graph.dislike_strength)
+    pick = np.maximum(strengths @ weights[profile.history.items], 0) + graph.popularity[graph.ranks]
     _, low, high = replace(model, scale=replace(model.scale, low=-99, high=99)).predict_many(profile, items).T
-    deviation = (high - low) / 2 / model.ensemble.calibration.reach
-    liking = ndtr(((low + high) / 2 - 3.5) / deviation) ** links.pickiness
-    np.testing.assert_allclose(model.score(profile, items), meeting * liking, rtol=1e-3, atol=1e-7)
-    pulls = model.explain(profile, 16).relevance_effects
-    np.testing.assert_allclose(pulls, strengths * weights[profile.history.items, 16], atol=1e-6)
+    deviation = (high - low) / 2 / model.ensemble.calibration.z_score
+    liking = ndtr(((low + high) / 2 - 3.5) / deviation) ** graph.like_exponent
+    np.testing.assert_allclose(model.score(profile, items), pick * liking, rtol=1e-3, atol=1e-7)
+    link_effects = model.explain(profile, 16).relevance_effects
+    np.testing.assert_allclose(link_effects, strengths * weights[profile.history.items, 16], atol=1e-6)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -159,9 +161,9 @@ def test_diversity_mixes_genres_and_keeps_pages_stable(model, planted):
 
 def test_neighbours_share_a_genre_and_rest_on_three_people(model, planted):
     data = planted.data
-    met = np.zeros((data.user_count, data.item_count), int)
-    met[data.users, data.items] = 1
-    together = met.T @ met
+    interacted = np.zeros((data.user_count, data.item_count), int)
+    interacted[data.users, data.items] = 1
+    together = interacted.T @ interacted
     for item in range(700):
         assert (together[item, model.similar(item).items] >= MIN_SUPPORT).all()
     assert (

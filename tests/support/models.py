@@ -49,11 +49,11 @@ UNTUNED = {
 
 def trained(data, algorithm="dwbmf", preset="default", *, previous=None, seed=0, threads=2, **overrides):
     fixed = UNTUNED if preset == "default" else {}
-    choice = TrainingOptions(
+    options = TrainingOptions(
         algorithm, preset, {name: str(value) for name, value in (fixed | overrides).items()}
     )
     with open_workers(threads) as workers:
-        return train(data, TrainingRequest(choice, seed), previous, workers)
+        return train(data, TrainingRequest(options, seed), previous, workers)
 
 
 def rmse(model, data):

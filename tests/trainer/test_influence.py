@@ -8,7 +8,7 @@ import pytest
 from penchant.interactions import Kind
 from penchant.scale import Scale
 from penchant.synthetic import generate
-from penchant.trainer.algorithms.list_model import liked_from
+from penchant.trainer.algorithms.list_model import like_threshold
 from tests.support.models import dataset, rmse, split, trained, with_rows
 
 USERS, ITEMS = 400, 200
@@ -32,7 +32,7 @@ def test_a_few_accounts_do_not_redefine_a_like(value, accounts, each):
     count = accounts * each
     data = with_rows(DATA, USERS + np.arange(count) % accounts, np.arange(count), value, scale=WIDE)
     assert 3 < data.least_like <= 4
-    assert 3 < liked_from(data) < 4
+    assert 3 < like_threshold(data) < 4
 
 
 def test_a_like_follows_a_range_that_many_people_use():
@@ -51,7 +51,7 @@ def test_a_like_follows_a_range_that_many_people_use():
     ids=["thumbs", "rare ups", "rare downs", "one value", "a slider"],
 )
 def test_a_like_is_the_top_quarter_on_any_kind_of_scale(values, shares, least):
-    drawn = np.random.default_rng(0).choice(values, len(DATA), p=shares).astype(np.float32)
+    drawn = np.random.default_rng(0).options(values, len(DATA), p=shares).astype(np.float32)
     assert replace(DATA, values=drawn, scale=WIDE).least_like == least
 
 

@@ -30,7 +30,7 @@ def active():
     return Previous(result.model, result.record)
 
 
-def test_a_later_training_keeps_the_choice_and_the_settings(active):
+def test_a_later_training_keeps_the_options_and_the_settings(active):
     result, searched = run(split(DATA, 0.05)[0], TrainingRequest(), active)
     assert not searched
     assert result.record["choice"] == active.record["choice"]
@@ -68,9 +68,9 @@ def test_tuning_finds_the_rank_that_the_data_needs():
 
 
 def test_of_large_data_the_search_takes_whole_users_and_scales_the_penalty(monkeypatch):
-    def search(problem, choice, size, *_):
-        searched.append(problem.data)
-        return {"link_penalty": 2.5 * hyperparameters_for(choice, size, {}).link_penalty}
+    def search(training_set, options, size, *_):
+        searched.append(training_set.data)
+        return {"link_penalty": 2.5 * hyperparameters_for(options, size, {}).link_penalty}
 
     searched = []
     monkeypatch.setattr(tuning, "MOST_RATINGS", 1500)

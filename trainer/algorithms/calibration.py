@@ -7,14 +7,14 @@ import numpy as np
 from penchant.arrays import Keys
 from penchant.interactions import Interactions
 from penchant.model.ensemble import Calibration, FactorTable, row_of, variance_terms
+from penchant.model.kernels.vectors import kernel
 from penchant.model.model import Model
-from penchant.model.vectors import kernel
 
 COVERAGE = 0.8
 # With fewer held-out ratings, the guess that a model starts with is the better one.
 _LEAST = 50
 # The line through the held-out ratings is drawn towards the identity with the weight of this many.
-_LINE_PATIENCE = 2000
+_LINE_PRIOR = 2000
 
 
 def calibrate(model: Model, held_out: Interactions, adjust: bool) -> Model:
@@ -24,7 +24,7 @@ def calibrate(model: Model, held_out: Interactions, adjust: bool) -> Model:
     ensemble, values = model.ensemble, held_out.values.astype(np.float64)
     if adjust:
         predicted = model.predict_many(held_out.users, held_out.items)[:, 0]
-        middle, errors, weight = predicted.mean(), values - predicted, len(values) + _LINE_PATIENCE
+        middle, errors, weight = predicted.mean(), values - predicted, len(values) + _LINE_PRIOR
         slope = 1 + np.clip((predicted - middle) @ errors / (weight * predicted.var() + 1e-9), -0.5, 0.25)
         centre = middle + errors.sum() / weight + slope * (ensemble.centre - middle)
         ensemble = ensemble._replace(centre=float(centre), spread=float(slope * ensemble.spread))
@@ -32,8 +32,8 @@ def calibrate(model: Model, held_out: Interactions, adjust: bool) -> Model:
     squares = np.square(values - predicted) + (4e-3 * model.prior.spread) ** 2
     terms = _terms(model.users, held_out.users, ensemble.items, held_out.items)
     coefficients = _fit_variance(terms, squares)
-    reach = np.quantile(np.sqrt(squares / (terms @ coefficients)), COVERAGE)
-    calibration = Calibration(*coefficients.tolist(), reach=float(reach))  # type: ignore[misc]
+    z_score = np.quantile(np.sqrt(squares / (terms @ coefficients)), COVERAGE)
+    calibration = Calibration(*coefficients.tolist(), z_score=float(z_score))  # type: ignore[misc]
     return replace(model, ensemble=ensemble._replace(calibration=calibration))
 
 
@@ -56,9 +56,11 @@ def _fit_variance(terms: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _terms(user_side: FactorTable, users: Keys, item_side: FactorTable, items: Keys) -> np.ndarray:
+def _terms(user_table: FactorTable, users: Keys, item_table: FactorTable, items: Keys) -> np.ndarray:
     terms = np.empty((len(users), 4))
     for n in range(len(users)):
-        one = variance_terms(user_side, row_of(user_side, users[n]), item_side, row_of(item_side, items[n]))
+        one = variance_terms(
+            user_table, row_of(user_table, users[n]), item_table, row_of(item_table, items[n])
+        )
         terms[n, 0], terms[n, 1], terms[n, 2], terms[n, 3] = one
     return terms

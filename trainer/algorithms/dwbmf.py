@@ -12,8 +12,7 @@ import numpy as np
 
 from penchant.arrays import Floats
 from penchant.trainer.algorithms.bayesian import fit_bayesian
-from penchant.trainer.algorithms.kernels.drawing import draw_counts, one_of_each
-from penchant.trainer.algorithms.kernels.random import random_state
+from penchant.trainer.algorithms.kernels.random import draw_counts, one_of_each, random_state
 from penchant.trainer.algorithms.kernels.sampling import sample_rows
 from penchant.trainer.algorithms.member import Member, fit_plain
 from penchant.trainer.algorithms.sample import Sample
@@ -28,8 +27,8 @@ def covering_draw(sample: Sample, size: float, random: np.random.Generator) -> S
     if size == 0:
         return sample
     state = random_state(random)
-    sides = (sample.users, sample.user_keys), (sample.items, sample.item_keys)
-    covering = np.concatenate([one_of_each(rows, len(keys), state) for rows, keys in sides])
+    axes = (sample.users, sample.user_keys), (sample.items, sample.item_keys)
+    covering = np.concatenate([one_of_each(rows, len(keys), state) for rows, keys in axes])
     rest = max(round(size * len(sample)) - len(covering), 0)
     counts = draw_counts(len(sample), rest, random)
     np.add.at(counts, covering, 1)
@@ -37,13 +36,13 @@ def covering_draw(sample: Sample, size: float, random: np.random.Generator) -> S
 
 
 def fit_member(
-    samples: Sequence[Sample], recipe: Hyperparameters, index: int, random: np.random.Generator
+    samples: Sequence[Sample], params: Hyperparameters, index: int, random: np.random.Generator
 ) -> list[Member]:
     """Fit one member to a draw from each of the samples (steps 1, 2 and 4 to 10). All are alike."""
-    draws = [covering_draw(sample, recipe.draw, random) for sample in samples]
-    if recipe.bayesian:
-        return fit_bayesian(draws, recipe, sample_rows, random)
-    return [fit_plain(draw, recipe, random) for draw in draws]
+    draws = [covering_draw(sample, params.draw, random) for sample in samples]
+    if params.bayesian:
+        return fit_bayesian(draws, params, sample_rows, random)
+    return [fit_plain(draw, params, random) for draw in draws]
 
 
 def shares(members: Sequence[Member]) -> Floats:

@@ -1,8 +1,8 @@
 """ELFM-DEGDO: a latent factor model by gradient descent, another by differential evolution, and their mix.
 
 Even members are the gradient half (equation 6), and odd ones the evolved half (equations 7 to 11,
-in `kernels.evolution`). Evolving whole matrices learns nothing, but with one side fixed the
-loss of equation 3 is a sum over rows, so each row has a population of its own and the sides alternate.
+in `kernels.evolution`). Evolving whole matrices learns nothing, but with one matrix fixed the
+loss of equation 3 is a sum over rows, so each row has a population of its own and the matrices alternate.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from penchant.arrays import Floats
 from penchant.trainer.algorithms.bayesian import RowStep, fit_bayesian
 from penchant.trainer.algorithms.kernels.evolution import Evolution, evolve_rows
 from penchant.trainer.algorithms.kernels.random import random_state
-from penchant.trainer.algorithms.kernels.rows import RowProblems
+from penchant.trainer.algorithms.kernels.rows import RowRegressions
 from penchant.trainer.algorithms.kernels.sampling import sample_rows
 from penchant.trainer.algorithms.member import PINNED, Member, fit_plain, initial_factors, plain_member
 from penchant.trainer.algorithms.sample import Sample
@@ -24,12 +24,12 @@ _ETA = 1.0  # η of equation 14
 
 
 def fit_member(
-    samples: Sequence[Sample], recipe: Hyperparameters, index: int, random: np.random.Generator
+    samples: Sequence[Sample], params: Hyperparameters, index: int, random: np.random.Generator
 ) -> list[Member]:
     evolved = index % 2 == 1
-    if recipe.bayesian:
-        return fit_bayesian(samples, recipe, _evolution_step(recipe) if evolved else sample_rows, random)
-    return [(_fit_by_evolution if evolved else fit_plain)(sample, recipe, random) for sample in samples]
+    if params.bayesian:
+        return fit_bayesian(samples, params, _evolution_step(params) if evolved else sample_rows, random)
+    return [(_fit_by_evolution if evolved else fit_plain)(sample, params, random) for sample in samples]
 
 
 def shares(members: Sequence[Member]) -> Floats:
@@ -44,34 +44,39 @@ def shares(members: Sequence[Member]) -> Floats:
     return np.tile(beta / beta.sum() / pairs, pairs).astype(np.float32)
 
 
-def _evolution_step(recipe: Hyperparameters) -> RowStep:
-    evolution = Evolution(recipe.population, recipe.generations, float(recipe.descent), float(recipe.scatter))
+def _evolution_step(params: Hyperparameters) -> RowStep:
+    evolution = Evolution(params.population, params.generations, float(params.descent), float(params.scatter))
     return partial(evolve_rows, evolution=evolution)
 
 
-def _fit_by_evolution(sample: Sample, recipe: Hyperparameters, random: np.random.Generator) -> Member:
+def _fit_by_evolution(sample: Sample, params: Hyperparameters, random: np.random.Generator) -> Member:
     """Minimise equation 3, whose penalty counts once for each row."""
-    users, items = initial_factors(sample, recipe, random)
+    users, items = initial_factors(sample, params, random)
     # Evolution takes small steps, so the rows start where they predict the mean rating.
-    level = np.sqrt(max(float(sample.values.mean()), 0) / recipe.rank)
+    level = np.sqrt(max(float(sample.values.mean()), 0) / params.rank)
     by_user, by_item = sample.grouped()
-    sides = []
+    steps = []
     for own, ratings, other in ((users, by_user, items), (items, by_item, users)):
         own.rows[:] += np.float32(level) * own.free
-        precision = np.diag(np.where(own.free > 0, recipe.row_penalty, PINNED).astype(np.float32))
-        trust, scales = np.ones(len(other.rows), np.float32), np.ones(len(own.rows), np.float32)
+        precision = np.diag(np.where(own.free > 0, params.row_penalty, PINNED).astype(np.float32))
+        precision_weights, scales = np.ones(len(other.rows), np.float32), np.ones(len(own.rows), np.float32)
         means, errors = np.zeros_like(own.rows), np.empty_like(scales)
-        sides.append(
-            (own, RowProblems(ratings, other.rows, trust, scales, means, precision, own.free, errors))
+        steps.append(
+            (
+                own,
+                RowRegressions(
+                    ratings, other.rows, precision_weights, scales, means, precision, own.free, errors
+                ),
+            )
         )
     step, normals, state = (
-        _evolution_step(recipe),
+        _evolution_step(params),
         random.standard_normal(1 << 16, np.float32),
         random_state(random),
     )
     losses = []
-    for _ in range(recipe.sweeps):
-        for own, problems in sides:
-            step(own.rows, problems, np.zeros_like(problems.scales), normals, state)
-        losses.append(float(problems.errors.sum()) / len(sample))  # equation 12
-    return plain_member(sample, users, items, losses, recipe.row_penalty, 0.0)
+    for _ in range(params.sweeps):
+        for own, regressions in steps:
+            step(own.rows, regressions, np.zeros_like(regressions.scales), normals, state)
+        losses.append(float(regressions.errors.sum()) / len(sample))  # equation 12
+    return plain_member(sample, users, items, losses, params.row_penalty, 0.0)

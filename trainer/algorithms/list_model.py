@@ -1,25 +1,24 @@
 """Fitting the list model: EASE (Steck, 2019) among the popular items, co-occurrence for the rest.
 
-EASE regresses each item's column of who-met-what on all the others, which takes one inverse:
+EASE regresses each item's column of the interaction matrix on all the others, which takes one inverse:
 P = (X'WX + λI)⁻¹ and B[i, j] = -P[i, j] / P[j, j]. That is cubic in the items, so only a head of
-popular ones gets it. The others are met so rarely that the first term of the same series does.
+popular ones gets it. The others have so few interactions that the first term of the same series does.
 """
 
 import numpy as np
 
 from penchant.arrays import Floats
 from penchant.interactions import Interactions, Kind
-from penchant.model.item_graph import MIN_SUPPORT, ItemGraph
-from penchant.model.search import UNMET
+from penchant.model.item_graph import LEAST_PICK_SCORE, MIN_SUPPORT, ItemGraph
+from penchant.model.kernels.sparse import group
 from penchant.trainer.algorithms.kernels.cooccurrence import head_gram, head_links, tail_links
-from penchant.trainer.algorithms.matrix import group
 from penchant.trainer.hyperparameters import Hyperparameters
 
-# A tail item keeps this many links for each person past the first who met it.
-_LINKS_A_PERSON = 24
+# A tail item keeps this many links for each person past the first who interacted with it.
+_LINKS_A_USER = 24
 
 
-def liked_from(data: Interactions) -> float:
+def like_threshold(data: Interactions) -> float:
     """Return the rating that lies midway between the likes and the others."""
     least, values = data.least_like, data.ratings.values
     liked = values >= least
@@ -35,52 +34,51 @@ def _edge(values: Floats) -> float:
     return float(np.partition(some, strays)[strays])
 
 
-def fit_links(data: Interactions, recipe: Hyperparameters) -> ItemGraph:
-    threshold = liked_from(data)
+def fit_item_graph(data: Interactions, params: Hyperparameters) -> ItemGraph:
+    threshold = like_threshold(data)
     ratings, events = data.ratings, data.of_kind(Kind.RATING, Kind.SEEN)
     users, items = events.users, events.items
-    strengths = np.full(len(users), (1 + recipe.disliked) / 2, np.float32)
+    strengths = np.full(len(users), (1 + params.disliked) / 2, np.float32)
     strengths[: len(ratings)] = np.where(
-        ratings.values > threshold, np.float32(1), np.float32(recipe.disliked)
+        ratings.values > threshold, np.float32(1), np.float32(params.disliked)
     )
     counts = np.bincount(items, minlength=data.item_count)
-    # Anybody may see the links of an item that enough people met, so they must not show a few raters' likes.
+    # Anybody may see the links of an item with enough interactions, so they must hide a few raters' likes.
     few_raters = (np.bincount(ratings.items, minlength=data.item_count) < MIN_SUPPORT) & (
         counts >= MIN_SUPPORT
     )
     if few_raters.any():
-        strengths[few_raters[items]] = (1 + recipe.disliked) / 2
-    order = np.argsort(-counts, kind="stable").astype(np.int32)
-    places = np.argsort(order).astype(np.int32)
-    counts = counts[order]
+        strengths[few_raters[items]] = (1 + params.disliked) / 2
+    ranked_items = np.argsort(-counts, kind="stable").astype(np.int32)
+    ranks = np.argsort(ranked_items).astype(np.int32)
+    counts = counts[ranked_items]
 
     # A person with many items says less about any two of them.
     activity = np.bincount(users, minlength=data.user_count)
     damping = 1 / np.sqrt(np.maximum(activity, 1))
-    voices = (damping * len(users) / (damping @ activity)).astype(np.float32)
-    by_place = group(places[items], data.item_count, users, strengths, voices[users])
-    in_order = np.repeat(np.arange(data.item_count, dtype=np.int32), counts)
-    by_user = group(by_place.others, data.user_count, in_order, by_place.values, by_place.weights)
+    user_weights = (damping * len(users) / (damping @ activity)).astype(np.float32)
+    by_rank = group(ranks[items], data.item_count, users, strengths, user_weights[users])
+    by_user = group(by_rank.columns, data.user_count, by_rank.row_numbers(), by_rank.values, by_rank.weights)
 
-    head = min(recipe.head, int(np.count_nonzero(counts)))
-    gram, support = head_gram(by_user, by_place, head)
-    gram[np.diag_indices(head)] += recipe.link_penalty
-    keep = min(recipe.links, head - 1)
+    head = min(params.head, int(np.count_nonzero(counts)))
+    gram, support = head_gram(by_user, by_rank, head)
+    gram[np.diag_indices(head)] += params.link_penalty
+    keep = min(params.links, head - 1)
     head_targets, head_weights, head_support = head_links(_invert(gram), support, keep)
-    room = np.clip((counts - 1) * _LINKS_A_PERSON, 0, recipe.links)
-    sizes, targets, weights, support = tail_links(by_user, by_place, head, room, float(recipe.link_penalty))
+    room = np.clip((counts - 1) * _LINKS_A_USER, 0, params.links)
+    sizes, targets, weights, support = tail_links(by_user, by_rank, head, room, float(params.link_penalty))
     shares = counts / np.count_nonzero(activity)
     return ItemGraph(
-        order,
-        places,
-        base=np.maximum(recipe.popularity * shares, UNMET).astype(np.float32),
+        ranked_items,
+        ranks,
+        popularity=np.maximum(params.popularity * shares, LEAST_PICK_SCORE).astype(np.float32),
         offsets=np.concatenate([[0], np.full(head, keep), sizes]).cumsum(),
         targets=np.append(head_targets, targets),
-        weights=np.append(head_weights, weights * np.float32(recipe.tail)),
+        weights=np.append(head_weights, weights * np.float32(params.tail)),
         support=np.append(head_support, support),
-        liked_from=threshold,
-        disliked=float(recipe.disliked),
-        pickiness=float(recipe.pickiness),
+        like_threshold=threshold,
+        dislike_strength=float(params.disliked),
+        like_exponent=float(params.pickiness),
     )
 
 

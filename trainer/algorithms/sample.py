@@ -7,8 +7,8 @@ import numpy as np
 
 from penchant.arrays import Floats, Keys, Mask
 from penchant.interactions import Interactions
-from penchant.model.vectors import kernel
-from penchant.trainer.algorithms.matrix import Grouped, group
+from penchant.model.kernels.sparse import SparseRows, group
+from penchant.model.kernels.vectors import kernel
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class Sample:
         parts = {name: getattr(self, name)[chosen] for name in ("users", "items", "values", "counts")}
         return replace(self, **parts)
 
-    def grouped(self) -> tuple[Grouped, Grouped]:
+    def grouped(self) -> tuple[SparseRows, SparseRows]:
         """Return the ratings by user and by item, weighted by their counts over the mean count."""
         weights = (self.counts / self.counts.mean()).astype(np.float32)
         return (

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from penchant import times
 from penchant.errors import PenchantError, Unavailable
-from penchant.model.packing import assemble, flatten
 from penchant.phrases import counted
 from penchant.settings import Settings
 from penchant.snapshots.format import Missing, Snapshot
@@ -20,8 +19,7 @@ from penchant.store.datasets import load_interactions
 from penchant.store.trainings import LeaseLost, Outcome
 from penchant.store.versions import Superseded, Version
 from penchant.trainer.background.heartbeat import heartbeat
-from penchant.trainer.evaluation.gate import Answers
-from penchant.trainer.evaluation.refusals import Refusals
+from penchant.trainer.evaluation.gate import HeldOutResults, Refusals
 from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import Previous, train
 from penchant.trainer.workers import open_workers
@@ -29,8 +27,6 @@ from penchant.trainer.workers import open_workers
 log = logging.getLogger(__name__)
 
 ReportProgress = Callable[[str, int, int], None]
-
-_ANSWERS = "held_out"
 
 
 class NoRatings(PenchantError):
@@ -109,7 +105,7 @@ def _train_and_publish(
         request = replace(
             request, options=TrainingOptions(**versions.find(store, state.active_version).record["choice"])
         )
-    # Only a sound active version is worth keeping in the place of one that the gate objects to.
+    # Only a sound active version is worth keeping in the place of one that the gate refuses.
     is_active_sound = (
         serving and serving.version.number == state.active_version and not serving.version.damage
     )
@@ -118,8 +114,8 @@ def _train_and_publish(
 
     report("Publishing", 0, 0)
     arrays, numbers = trained.model.pack()
-    if trained.answers:
-        arrays |= flatten({_ANSWERS: trained.answers})
+    if trained.results:
+        arrays |= trained.results.pack()
     facts = {"epoch": state.epoch, "revision": state.revision, "record": trained.record, "model": numbers}
     stored = snapshot_store.save(state.epoch, Snapshot(arrays, facts))
     draft = Version(
@@ -131,7 +127,7 @@ def _train_and_publish(
         rating_count=len(data.ratings),
         seconds=time.monotonic() - started,
         record=trained.record,
-        rejection_reason=trained.objection if holder and is_active_sound else None,
+        rejection_reason=trained.rejection_reason if holder and is_active_sound else None,
     )
     try:
         return Published(*versions.add(store, draft, state, holder))
@@ -143,11 +139,10 @@ def _train_and_publish(
 
 def _previous(store: Store, serving: LoadedSnapshot) -> Previous:
     arrays, newest = serving.snapshot.arrays, versions.newest(store)
-    answers = assemble(Answers, arrays, _ANSWERS) if f"{_ANSWERS}.users" in arrays else None
     refusals = None
     if newest and newest.rejection_reason and newest.number != serving.version.number:
         refusals = Refusals(**newest.record.get("refusals", {}))
-    return Previous(serving.model, serving.version.record, answers, refusals)
+    return Previous(serving.model, serving.version.record, HeldOutResults.unpack(arrays), refusals)
 
 
 @contextmanager

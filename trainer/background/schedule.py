@@ -5,7 +5,7 @@ from itertools import takewhile
 from penchant.settings import Settings
 from penchant.store.status import Status
 from penchant.store.versions import Version
-from penchant.trainer.evaluation.refusals import trickle
+from penchant.trainer.evaluation.gate import trickle
 
 _SHORTEST_REST = 1.0
 _LONGEST_BACKOFF = 600.0

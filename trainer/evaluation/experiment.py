@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 from penchant.interactions import Interactions
-from penchant.trainer.evaluation.validation import Figures, evaluate
+from penchant.trainer.evaluation.validation import Figures, evaluate_model
 from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import Workers
@@ -20,7 +20,7 @@ def run_round(
     report_progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> Figures:
     model = train(known, request, None, workers, report_progress).model
-    return evaluate(model, known, test, _JUDGED_USERS).figures
+    return evaluate_model(model, known, test, _JUDGED_USERS).figures
 
 
 def mean_figures(rounds: Sequence[Figures]) -> Figures:

@@ -23,9 +23,16 @@ _SQUARED_ERROR_SHARE, _NDCG_SHARE, _DEVIATIONS = 0.06, 0.2, 3
 _SAME_RATINGS_SHARE = 0.03
 # A version may well be worse once this share of what the active one learned has been deleted or changed.
 _MOST_LOST = 0.05
+# The gate gives way after this many refusals that count, if the data is new once more.
+MOST_REFUSALS = 3
+_NEW_SHARE = 0.01
+# The ratings of so many accounts, the busiest, are not new data by themselves.
+_FEW_ACCOUNTS = 5
+# The fields of HeldOutResults, by their names in snapshot format 1.
+_STORED_NAMES = [f"held_out.{name}" for name in ("users", "items", "ratings", "listed_users", "lists")]
 
 
-class Answers(NamedTuple):
+class HeldOutResults(NamedTuple):
     """What a version predicted and listed before it saw its held-out ratings. Its snapshot keeps them."""
 
     users: Keys
@@ -40,10 +47,21 @@ class Answers(NamedTuple):
         predicted = evaluation.predicted.astype(np.float32)
         return cls(held_out.users, held_out.items, predicted, evaluation.listed_users, lists)
 
+    def pack(self) -> dict[str, np.ndarray]:
+        return dict(zip(_STORED_NAMES, self, strict=True))
+
+    @classmethod
+    def unpack(cls, arrays: dict[str, np.ndarray]) -> Self | None:
+        return (
+            cls._make(np.asarray(arrays[name]) for name in _STORED_NAMES)
+            if _STORED_NAMES[0] in arrays
+            else None
+        )
+
 
 @dataclass(frozen=True, slots=True)
-class News:
-    """How the ratings differ from those of the active version. Writing one again as it was is no news."""
+class RatingChanges:
+    """How the ratings differ from those of the active version. Writing one again as it was is no change."""
 
     added: Mask
     changed: Mask
@@ -52,9 +70,8 @@ class News:
     def of(cls, data: Interactions, active: Model) -> Self:
         added, changed = np.zeros(len(data), np.bool_), np.zeros(len(data), np.bool_)
         if data.fresh.any():
-            fresh, rated = np.flatnonzero(data.fresh), active.shelves.rated
-            users = np.repeat(np.arange(len(rated.offsets) - 1, dtype=np.int32), np.diff(rated.offsets))
-            known = Interactions.of(users, rated.items, active.shelves.values, scale=active.scale)
+            fresh, rated = np.flatnonzero(data.fresh), active.histories.rated
+            known = Interactions.of(rated.row_numbers(), rated.columns, rated.values, scale=active.scale)
             at = known.find(data.users[fresh], data.items[fresh])
             added[fresh] = at < 0
             changed[fresh] = (at >= 0) & (known.values[at] != data.values[fresh])
@@ -70,8 +87,8 @@ def is_established(active: Model, users: Keys) -> Mask:
     return active.users.totals.take(users, mode="clip") >= _ESTABLISHED
 
 
-def objection(
-    checked: Model, evaluation: Evaluation, active: Model, answers: Answers | None, fresh: Interactions
+def rejection_reason(
+    checked: Model, evaluation: Evaluation, active: Model, results: HeldOutResults | None, fresh: Interactions
 ) -> str | None:
     """Say why `checked`, which is the new version before it saw the held-out ratings, should not serve.
 
@@ -85,30 +102,32 @@ def objection(
         return _compare(f"its RMSE on {len(new):,} users' new ratings", new, "the active version's", old)
     if _worse(old, new):
         return None
-    return (answers and _below_active(checked, evaluation, active, answers)) or _below_baselines(
+    return (results and _below_active(checked, evaluation, active, results)) or _below_baselines(
         evaluation, active
     )
 
 
-def _below_active(checked: Model, evaluation: Evaluation, active: Model, answers: Answers) -> str | None:
+def _below_active(
+    checked: Model, evaluation: Evaluation, active: Model, results: HeldOutResults
+) -> str | None:
     """Compare on the ratings that both versions held out, which needs no new rating from any judge."""
-    at = evaluation.held_out.find(answers.users, answers.items)
-    is_shared = (at >= 0) & is_established(active, answers.users)
+    at = evaluation.held_out.find(results.users, results.items)
+    is_shared = (at >= 0) & is_established(active, results.users)
     shared = evaluation.held_out.take(at[is_shared])
     new = _by_user(shared.users, evaluation.squared_errors["model"][at[is_shared]])
-    old = _by_user(shared.users, np.square(answers.ratings[is_shared] - shared.values))
+    old = _by_user(shared.users, np.square(results.ratings[is_shared] - shared.values))
     if _worse(new, old, _SAME_RATINGS_SHARE):
         return _compare(f"its held-out RMSE for {len(new):,} users", new, "the active version's", old)
 
-    liked = shared.take(shared.values > active.links.liked_from)
-    users = np.intersect1d(np.intersect1d(answers.listed_users, evaluation.listed_users), liked.users)
+    liked = shared.take(shared.values > active.graph.like_threshold)
+    users = np.intersect1d(np.intersect1d(results.listed_users, evaluation.listed_users), liked.users)
     known = active.ensemble.items.totals.take(np.arange(shared.item_count), mode="clip") > 0
     lists = evaluation.lists[np.searchsorted(evaluation.listed_users, users)]
     # A newer item cannot be among these likes, and it is no fault to list it.
     has_newer = ~known[lists].all(axis=1)
     lists[has_newer] = checked.recommend_many(users[has_newer], TOP, known).items
     task = ListTask.for_users(users, liked, known)
-    before = task.gains(answers.lists[np.searchsorted(answers.listed_users, users)])
+    before = task.gains(results.lists[np.searchsorted(results.listed_users, users)])
     return _lists_below(task.gains(lists), "the active version's", before)
 
 
@@ -136,8 +155,8 @@ def _by_user(users: Keys, squares: np.ndarray) -> np.ndarray:
 
 def _caught_up(active: Model, checked: Model) -> Model:
     """Fold into the active version the ratings that the new one learned from, as the service does."""
-    shelves = checked.shelves
-    users = fold_in(active.ensemble, active.prior, shelves.rated.offsets, shelves.rated.items, shelves.values)
+    rated = checked.histories.rated
+    users = fold_in(active.ensemble, active.prior, rated.offsets, rated.columns, rated.values)
     return replace(active, users=users, scale=checked.scale)
 
 
@@ -153,3 +172,24 @@ def _lists_below(gains: np.ndarray, other: str, others: np.ndarray) -> str | Non
     if not clearly_above(others, gains, _NDCG_SHARE, _DEVIATIONS):
         return None
     return f"its lists' NDCG@10 is {gains.mean():.4f}, clearly below {other} {others.mean():.4f}"
+
+
+def trickle(ratings: int) -> int:
+    """Return the number of events below which the data is as good as the same."""
+    return min(max(ratings // 20, 10), 100)
+
+
+class Refusals(NamedTuple):
+    """Those since the active version was trained. One counts only against new data.
+
+    After several, the data has changed rather than the training failed.
+    """
+
+    counted: int = 0
+    new_ratings: int = 0  # how many the last of them had that the active version lacks
+
+    def after(self, raters: Keys, ratings: int) -> "Refusals":
+        """Add a refusal of so many ratings. `raters` has the user of each that the active version lacks."""
+        new_ratings = int(np.sort(np.bincount(raters))[:-_FEW_ACCOUNTS].sum())
+        is_new = new_ratings - self.new_ratings >= max(_NEW_SHARE * ratings, trickle(ratings))
+        return Refusals(self.counted + 1, new_ratings) if is_new else self

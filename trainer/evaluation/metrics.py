@@ -1,4 +1,4 @@
-"""How good predictions and lists are on held-out ratings, through the code that serves."""
+"""How good predictions and lists are on held-out ratings."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ import numpy as np
 
 from penchant.arrays import Keys
 from penchant.interactions import Interactions
-from penchant.model.histories import offsets_of
+from penchant.model.kernels.sparse import offsets_of
 from penchant.model.model import Model
-from penchant.trainer.evaluation.splits import lasting_part
+from penchant.trainer.evaluation.splits import hashed_part
 
 TOP = 10
 FEWEST_TO_COMPARE = 20
@@ -25,8 +25,9 @@ def rating_metrics(errors: np.ndarray) -> dict[str, float]:
     return {"rmse": float(np.sqrt(np.mean(np.square(errors)))), "mae": float(np.mean(np.abs(errors)))}
 
 
-def interval_coverage(model: Model, held_out: Interactions) -> float:
-    _, low, high = model.predict_many(held_out.users, held_out.items).T
+def interval_coverage(estimates: np.ndarray, held_out: Interactions) -> float:
+    """Return the share of the ratings that lie within their rows (rating, low, high)."""
+    _, low, high = estimates.T
     return float(np.mean((low <= held_out.values) & (held_out.values <= high)))
 
 
@@ -50,7 +51,7 @@ class ListTask:
     """Find, among all items, those that a user went on to like."""
 
     users: Keys
-    liked: np.ndarray  # sorted pairs, as the user's index in `users` * item_count + item
+    liked: np.ndarray  # sorted pairs, as the user's index in `users` << 32 | item
     rated: np.ndarray  # by item: whether it has a rating to learn from
 
     @classmethod
@@ -60,12 +61,12 @@ class ListTask:
         liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
         users = np.unique(liked.users)
         rated = np.bincount(train.items, minlength=train.item_count) > 0
-        return cls.for_users(users[lasting_part(users, -1, most_users)], liked, rated)
+        return cls.for_users(users[hashed_part(users, -1, most_users)], liked, rated)
 
     @classmethod
     def for_users(cls, users: Keys, liked: Interactions, rated: np.ndarray) -> Self:
         liked = liked.take(np.isin(liked.users, users))
-        return cls(users, np.searchsorted(users, liked.users) * len(rated) + liked.items, rated)
+        return cls(users, np.searchsorted(users, liked.users) << 32 | liked.items, rated)
 
     def lists(self, recommend: Callable[[int], Keys]) -> np.ndarray:
         """Return each user's list as a row, padded with -1."""
@@ -88,16 +89,16 @@ class ListTask:
         return {
             "ndcg": float(self.gains(lists).mean()),
             "recall": float(np.mean(self._hits(lists).sum(axis=1) / self._wanted)),
-            "coverage": len(np.unique(lists[lists >= 0])) / int(self.rated.sum()),
+            "coverage": float(np.isin(np.flatnonzero(self.rated), lists).mean()),
         }
 
     @property
     def _wanted(self) -> np.ndarray:
-        return np.bincount(self.liked // len(self.rated), minlength=len(self.users))
+        return np.bincount(self.liked >> 32, minlength=len(self.users))
 
     def _hits(self, lists: np.ndarray) -> np.ndarray:
-        pairs = np.arange(len(lists))[:, None] * len(self.rated) + lists
-        return np.isin(pairs, self.liked) & (lists >= 0)
+        pairs = np.arange(len(lists))[:, None] << 32 | lists
+        return np.isin(pairs, self.liked)
 
 
 def clearly_above(first: np.ndarray, second: np.ndarray, share: float, deviations: float) -> bool:

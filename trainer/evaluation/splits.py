@@ -16,7 +16,7 @@ def random_part(size: int, count: int, random: np.random.Generator) -> Mask:
     return chosen
 
 
-def lasting_part(users: Keys, items: Keys | int, count: int) -> Mask:
+def hashed_part(users: Keys, items: Keys | int, count: int) -> Mask:
     """Choose `count` pairs by their hashes, so that nearly the same ones are chosen as the data changes."""
     if count >= len(users):
         return np.ones(len(users), np.bool_)

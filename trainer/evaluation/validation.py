@@ -1,16 +1,32 @@
-"""A model beside the baselines on ratings that it has not seen."""
+"""Predictions and lists on ratings that they have not seen, beside the baselines that they have to beat."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from penchant.arrays import Keys
 from penchant.interactions import Interactions
+from penchant.model.kernels.sparse import SparseRows, offsets_of
+from penchant.model.kernels.vectors import kernel
 from penchant.model.model import Model
-from penchant.trainer.evaluation.baselines import baseline_predictions, bestseller_lists
-from penchant.trainer.evaluation.metrics import ListTask, interval_coverage, own_items_ndcg, rating_metrics
+from penchant.trainer.evaluation.metrics import (
+    TOP,
+    ListTask,
+    interval_coverage,
+    own_items_ndcg,
+    rating_metrics,
+)
 
-Figures = dict[str, dict[str, float]]
+Figures: TypeAlias = dict[str, dict[str, float]]
+# From users and items to a row (rating, low, high) for each pair.
+Predict: TypeAlias = Callable[[Keys, Keys], np.ndarray]
+# From users to a row of TOP items for each. A short list ends in -1.
+Recommend: TypeAlias = Callable[[Keys], np.ndarray]
+
+# The penalties of Koren's baseline (2010), which Surprise uses too.
+_USER_PENALTY, _ITEM_PENALTY, _ROUNDS = 15, 10, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,20 +42,81 @@ class Evaluation:
     lists: np.ndarray
 
 
-def evaluate(model: Model, train: Interactions, held_out: Interactions, most_users: int) -> Evaluation:
-    train = train.ratings
-    predicted = {"model": model.predict_many(held_out.users, held_out.items)[:, 0]}
-    predicted |= baseline_predictions(train, held_out)
+def evaluate(
+    predict: Predict, recommend: Recommend, train: Interactions, held_out: Interactions, most_users: int
+) -> Evaluation:
+    """Measure on the held-out ratings, and the lists of at most `most_users`. A list may hold any item."""
+    ratings, estimates = train.ratings, predict(held_out.users, held_out.items)
+    predicted = {"model": estimates[:, 0]} | baseline_predictions(ratings, held_out)
     errors = {name: one - held_out.values for name, one in predicted.items()}
     figures: Figures = {
         name: rating_metrics(errors[name]) | {"own_items_ndcg": own_items_ndcg(one, held_out)}
         for name, one in predicted.items()
     }
-    figures["model"]["interval_coverage"] = interval_coverage(model, held_out)
-    task = ListTask.of(train, held_out, most_users)
-    lists = {"model": task.lists_of(model), "popularity": bestseller_lists(task, train, model.shelves)}
+    figures["model"]["interval_coverage"] = interval_coverage(estimates, held_out)
+    task = ListTask.of(ratings, held_out, most_users)
+    lists = {"model": recommend(task.users), "popularity": bestseller_lists(task, ratings)}
     for name, found in lists.items():
         figures[name] = figures.get(name, {}) | task.metrics(found)
     gains = {name: task.gains(found) for name, found in lists.items()}
     squares = {name: np.square(one) for name, one in errors.items()}
     return Evaluation(figures, squares, gains, held_out, predicted["model"], task.users, lists["model"])
+
+
+def evaluate_model(model: Model, train: Interactions, held_out: Interactions, most_users: int) -> Evaluation:
+    """Measure a model by itself, with lists of the items that have a rating to learn from."""
+    rated = np.bincount(train.ratings.items, minlength=train.item_count) > 0
+    return evaluate(
+        model.predict_many,
+        lambda users: model.recommend_many(users, TOP, rated).items,
+        train,
+        held_out,
+        most_users,
+    )
+
+
+def baseline_predictions(train: Interactions, held_out: Interactions) -> dict[str, np.ndarray]:
+    mean = float(train.values.mean(dtype=np.float64))
+    users, items = np.zeros(train.user_count), np.zeros(train.item_count)
+    for _ in range(_ROUNDS):
+        items = _biases(train.items, len(items), train.users, users, train.values, mean, _ITEM_PENALTY)
+        users = _biases(train.users, len(users), train.items, items, train.values, mean, _USER_PENALTY)
+    biased = np.clip(mean + users[held_out.users] + items[held_out.items], train.scale.low, train.scale.high)
+    return {"mean": np.full(len(held_out), mean), "biases": biased}
+
+
+@kernel
+def _biases(
+    rows: Keys,
+    count: int,
+    others: Keys,
+    other_biases: np.ndarray,
+    values: np.ndarray,
+    mean: float,
+    penalty: int,
+) -> np.ndarray:
+    sums, sizes = np.zeros(count), np.zeros(count)
+    for n in range(len(rows)):
+        sums[rows[n]] += values[n] - mean - other_biases[others[n]]
+        sizes[rows[n]] += 1
+    for row in range(count):
+        sums[row] /= sizes[row] + penalty
+    return sums
+
+
+def bestseller_lists(task: ListTask, train: Interactions) -> np.ndarray:
+    """Return, for each user, the most often liked items that they have not rated."""
+    likes = np.bincount(train.items[train.values >= train.least_like], minlength=train.item_count)
+    order = np.argsort(-likes, kind="stable").astype(np.int32)
+    order, rated = order[task.rated[order]], np.zeros(train.item_count, np.bool_)
+    by_user = SparseRows(offsets_of(train.users, train.user_count), train.items)
+
+    def recommend(user: int) -> Keys:
+        own = by_user.columns_of(user)
+        first = order[: TOP + len(own)]
+        rated[own] = True
+        found = first[~rated[first]][:TOP]
+        rated[own] = False
+        return found  # type: ignore[no-any-return]
+
+    return task.lists(recommend)

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from penchant.model.kernels.sparse import group
 from penchant.synthetic import generate
-from penchant.trainer.algorithms.kernels.drawing import one_of_each, shuffled
+from penchant.trainer.algorithms.kernels.cooccurrence import keep_strongest, selection_for
 from penchant.trainer.algorithms.kernels.evolution import (
     Evolution,
     Parents,
@@ -12,13 +13,14 @@ from penchant.trainer.algorithms.kernels.evolution import (
     hill_climb,
     trial_loss,
 )
-from penchant.trainer.algorithms.kernels.hints import add_hints, sample_hints
-from penchant.trainer.algorithms.kernels.random import random_state
-from penchant.trainer.algorithms.kernels.rows import RowProblems
+from penchant.trainer.algorithms.kernels.implicit_feedback import (
+    add_implicit_factors,
+    sample_implicit_factors,
+)
+from penchant.trainer.algorithms.kernels.random import one_of_each, random_state, shuffled
+from penchant.trainer.algorithms.kernels.rows import RowRegressions
 from penchant.trainer.algorithms.kernels.sampling import sample_rows
-from penchant.trainer.algorithms.kernels.selection import keep_strongest, room_for
 from penchant.trainer.algorithms.kernels.sgd import descend
-from penchant.trainer.algorithms.matrix import group
 
 WIDTH = 32
 
@@ -60,7 +62,7 @@ def test_a_shuffle_holds_each_index_by_its_count(random):
     assert abs(np.corrcoef(order, np.arange(len(order)))[0, 1]) < 0.05
 
 
-def test_each_of_a_rows_places_is_as_likely_to_cover_it(random):
+def test_each_of_a_rows_ratings_is_as_likely_to_cover_it(random):
     rows = np.tile(np.arange(0, 8000, 2, dtype=np.int32), 4)
     chosen = one_of_each(rows, 8000, random_state(random))
     assert np.array_equal(rows[chosen], rows[:4000])
@@ -70,17 +72,17 @@ def test_each_of_a_rows_places_is_as_likely_to_cover_it(random):
 @pytest.mark.parametrize("room", [0, 1, 40, 499, 500, 600])
 @pytest.mark.parametrize("digits", [0, 1, 6])
 def test_the_strongest_are_kept_and_on_a_tie_the_lower_key(random, room, digits):
-    candidates, kept = room_for(600), np.empty(room, np.int32)
+    selection, kept = selection_for(600), np.empty(room, np.int32)
     for count in 500, 0, 7:
         keys, strengths = random.permutation(count), np.abs(normal(random, count)).round(digits)
-        candidates.keys[:count], candidates.strengths[:count] = keys, strengths
-        keep_strongest(kept, candidates, count)
+        selection.keys[:count], selection.strengths[:count] = keys, strengths
+        keep_strongest(kept, selection, count)
         assert sorted(kept[kept >= 0]) == sorted(keys[np.lexsort((keys, -strengths))[:room]])
 
 
 def copies_of_one_row(random, count, size=50):
-    """Return `count` equal problems of `size` ratings, and the A and minimum of each."""
-    others, trust, mean = (
+    """Return `count` equal regressions of `size` ratings, and the A and minimum of each."""
+    others, precision_weights, mean = (
         normal(random, size, WIDTH),
         0.5 + random.random(size, np.float32),
         normal(random, WIDTH),
@@ -93,67 +95,84 @@ def copies_of_one_row(random, count, size=50):
     skew = normal(random, WIDTH, WIDTH)
     precision, ones = 2 * np.eye(WIDTH, dtype=np.float32) + skew @ skew.T / WIDTH, np.ones(WIDTH, np.float32)
     scales, errors = np.full(count, 2, np.float32), np.empty(count, np.float32)
-    problems = RowProblems(ratings, others, trust, scales, np.tile(mean, (count, 1)), precision, ones, errors)
-    a = precision + (others.T * 2 * weights * trust) @ others
-    return problems, a, np.linalg.solve(a, precision @ mean + others.T @ (2 * weights * trust * values))
+    regressions = RowRegressions(
+        ratings, others, precision_weights, scales, np.tile(mean, (count, 1)), precision, ones, errors
+    )
+    a = precision + (others.T * 2 * weights * precision_weights) @ others
+    return (
+        regressions,
+        a,
+        np.linalg.solve(a, precision @ mean + others.T @ (2 * weights * precision_weights * values)),
+    )
 
 
-def drawn_rows(random, problems):
-    rows, heats = np.empty_like(problems.means), np.full_like(problems.scales, 0.5)
-    sample_rows(rows, problems, heats, normal(random, 1 << 18), random_state(random))
+def drawn_rows(random, regressions):
+    rows, noise_scales = np.empty_like(regressions.means), np.full_like(regressions.scales, 0.5)
+    sample_rows(rows, regressions, noise_scales, normal(random, 1 << 18), random_state(random))
     return rows
 
 
 @pytest.mark.parametrize("size", [0, 1, 5, 14, 15, 50, 200])
 def test_rows_are_drawn_from_their_posterior(random, size):
-    problems, a, minimum = copies_of_one_row(random, 4000, size)
-    whitened = (drawn_rows(random, problems) - minimum) @ np.linalg.cholesky(a) / 0.5
+    regressions, a, minimum = copies_of_one_row(random, 4000, size)
+    whitened = (drawn_rows(random, regressions) - minimum) @ np.linalg.cholesky(a) / 0.5
     np.testing.assert_allclose(whitened.mean(axis=0), 0, atol=0.07)
     np.testing.assert_allclose(np.cov(whitened.T), np.eye(WIDTH), atol=0.1)
 
 
 @pytest.mark.parametrize("size", [5, 50])
 def test_a_constant_column_stays_at_its_mean(random, size):
-    problems, _, _ = copies_of_one_row(random, 10, size)
-    problems.free[1] = 0
-    assert np.array_equal(drawn_rows(random, problems)[:, 1], problems.means[:, 1])
+    regressions, _, _ = copies_of_one_row(random, 10, size)
+    regressions.free[1] = 0
+    assert np.array_equal(drawn_rows(random, regressions)[:, 1], regressions.means[:, 1])
 
 
-def test_hints_without_noise_settle_on_the_ridge_regression(random):
+def test_implicit_factors_without_noise_settle_on_the_ridge_regression(random):
     data = generate(60, 25, 500).data
     ones = np.ones(len(data), np.float32)
     by_user, by_item = (
         group(data.users, 60, data.items, ones, ones),
         group(data.items, 25, data.users, ones, ones),
     )
-    rows, shares, trust = (
+    rows, normalisers, precision_weights = (
         normal(random, 60, WIDTH),
         random.random(60, np.float32),
         0.5 + random.random(60, np.float32),
     )
-    hints, residuals, silence = (
+    implicit_factors, residuals, silence = (
         np.zeros((25, WIDTH), np.float32),
         rows.copy(),
         np.zeros((1, WIDTH), np.float32),
     )
     for _ in range(300):
-        sample_hints(hints, residuals, by_item, shares, trust, 2.0, silence, random_state(random))
+        sample_implicit_factors(
+            implicit_factors,
+            residuals,
+            by_item,
+            normalisers,
+            precision_weights,
+            2.0,
+            silence,
+            random_state(random),
+        )
 
     design = np.zeros((60, 25))
-    design[data.users, data.items] = shares[data.users]
-    expected = np.linalg.solve((design.T * trust) @ design + 2 * np.eye(25), (design.T * trust) @ rows)
-    np.testing.assert_allclose(hints, expected, atol=1e-3)
-    add_hints(residuals, by_user, shares, hints)
+    design[data.users, data.items] = normalisers[data.users]
+    expected = np.linalg.solve(
+        (design.T * precision_weights) @ design + 2 * np.eye(25), (design.T * precision_weights) @ rows
+    )
+    np.testing.assert_allclose(implicit_factors, expected, atol=1e-3)
+    add_implicit_factors(residuals, by_user, normalisers, implicit_factors)
     np.testing.assert_allclose(residuals, rows, atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [5, 50])
 def test_the_drawn_rows_errors_are_weighted(random, size):
-    problems, _, _ = copies_of_one_row(random, 3, size)
-    ratings, rows = problems.ratings, drawn_rows(random, problems)
-    squares = (ratings.values[:size] - rows @ problems.others.T) ** 2
+    regressions, _, _ = copies_of_one_row(random, 3, size)
+    ratings, rows = regressions.ratings, drawn_rows(random, regressions)
+    squares = (ratings.values[:size] - rows @ regressions.others.T) ** 2
     np.testing.assert_allclose(
-        problems.errors, squares @ (ratings.weights[:size] * problems.trust), rtol=1e-4
+        regressions.errors, squares @ (ratings.weights[:size] * regressions.precision_weights), rtol=1e-4
     )
 
 
@@ -172,9 +191,9 @@ def test_a_trial_is_equation_9(random):
 def test_both_local_searches_find_the_best_scale_factor(random, best):
     population, trial = normal(random, 4, WIDTH), np.empty(WIDTH, np.float32)
     optimum = population[1] + np.float32(best) * (population[2] - population[3])
-    problem = trial, population, optimum, Parents(0, WIDTH, 2 * WIDTH, 3 * WIDTH, np.float32(1))
-    assert golden_section(*problem) == pytest.approx(best, abs=0.07)
-    assert hill_climb(*problem, 0.6) == pytest.approx(best, abs=0.02)
+    arguments = trial, population, optimum, Parents(0, WIDTH, 2 * WIDTH, 3 * WIDTH, np.float32(1))
+    assert golden_section(*arguments) == pytest.approx(best, abs=0.07)
+    assert hill_climb(*arguments, 0.6) == pytest.approx(best, abs=0.02)
 
 
 def test_selection_never_lets_an_individual_get_worse(random):
@@ -189,13 +208,13 @@ def test_selection_never_lets_an_individual_get_worse(random):
 
 
 def test_evolution_alone_approaches_a_rows_minimum(random):
-    problems, a, minimum = copies_of_one_row(random, 20)
+    regressions, a, minimum = copies_of_one_row(random, 20)
 
     def loss_after(generations):
         rows = np.zeros((20, WIDTH), np.float32)
         for _ in range(30):
             noise = np.zeros(20, np.float32), normal(random, 4096), random_state(random)
-            evolve_rows(rows, problems, *noise, Evolution(24, generations, 0.0, 0.5))
+            evolve_rows(rows, regressions, *noise, Evolution(24, generations, 0.0, 0.5))
         return np.mean(np.einsum("nk,kl,nl->n", rows - minimum, a, rows - minimum))
 
     assert loss_after(10) < 0.1 * (minimum @ a @ minimum)

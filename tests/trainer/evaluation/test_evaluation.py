@@ -68,7 +68,7 @@ def test_recorded_metrics_come_from_ratings_that_the_model_had_not_seen():
 
 def test_the_interval_covers_four_in_five():
     train, test = split(generate(1500, 600, 60_000).data)
-    assert 0.77 <= interval_coverage(trained(train).model, test) <= 0.83
+    assert 0.77 <= interval_coverage(trained(train).model.predict_many(test.users, test.items), test) <= 0.83
 
 
 def test_the_commands_evaluate_train_and_tune(installation, tmp_path):

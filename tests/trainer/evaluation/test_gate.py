@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from penchant.synthetic import generate
-from penchant.trainer.evaluation.refusals import MOST_REFUSALS, Refusals
-from penchant.trainer.evaluation.splits import lasting_part
+from penchant.trainer.evaluation.gate import MOST_REFUSALS, Refusals
+from penchant.trainer.evaluation.splits import hashed_part
 from penchant.trainer.training import Previous
 from tests.support.models import trained, with_rows
 
@@ -16,20 +16,23 @@ DATA = replace(generate(400, 200, 24_000).data, fresh=FRESH)
 @pytest.fixture(scope="module")
 def active():
     result = trained(DATA.take(~FRESH))
-    return Previous(result.model, result.record, result.answers)
+    return Previous(result.model, result.record, result.results)
 
 
 def test_a_sound_version_passes_and_records_its_metrics(active):
     result = trained(DATA, previous=active)
     metrics = result.record["metrics"]
-    assert result.objection is None
+    assert result.rejection_reason is None
     assert metrics["model"]["rmse"] < metrics["biases"]["rmse"] < metrics["mean"]["rmse"]
     assert metrics["model"]["ndcg"] > metrics["popularity"]["ndcg"]
 
 
 def test_a_version_worse_than_the_active_one_is_refused_but_not_for_ever(active):
-    assert "the active version's" in trained(DATA, previous=active, rank=0).objection
-    assert trained(DATA, previous=replace(active, refusals=Refusals(MOST_REFUSALS)), rank=0).objection is None
+    assert "the active version's" in trained(DATA, previous=active, rank=0).rejection_reason
+    assert (
+        trained(DATA, previous=replace(active, refusals=Refusals(MOST_REFUSALS)), rank=0).rejection_reason
+        is None
+    )
 
 
 def test_a_refusal_counts_only_against_new_data():
@@ -45,51 +48,53 @@ def test_newcomers_who_spoil_the_model_are_not_its_judges():
     sparse = generate(400, 3000, 16_000).data
     before = trained(sparse)
     flooded = with_rows(sparse, 400 + np.arange(30_000) % 100, 3000 + np.arange(30_000), 1)
-    previous = Previous(before.model, before.record, before.answers)
-    assert "the active version's" in trained(flooded, previous=previous).objection
+    previous = Previous(before.model, before.record, before.results)
+    assert "the active version's" in trained(flooded, previous=previous).rejection_reason
 
 
 def test_worse_lists_are_refused(active):
-    objection = trained(DATA.take(~FRESH), previous=active, popularity=100, pickiness=0).objection
-    assert "NDCG@10" in objection
-    assert "the active version's" in objection
+    rejection_reason = trained(
+        DATA.take(~FRESH), previous=active, popularity=100, pickiness=0
+    ).rejection_reason
+    assert "NDCG@10" in rejection_reason
+    assert "the active version's" in rejection_reason
 
 
 def test_a_version_that_lost_many_ratings_may_be_worse(active):
     old = DATA.take(~FRESH)
-    assert trained(old.take(old.users < 120), previous=active).objection is None
+    assert trained(old.take(old.users < 120), previous=active).rejection_reason is None
 
 
 def test_the_held_out_ratings_are_a_fair_part_that_lasts():
-    chosen = lasting_part(DATA.users, DATA.items, 2400)
+    chosen = hashed_part(DATA.users, DATA.items, 2400)
     assert chosen.sum() == 2400
     for keys in (DATA.users, DATA.items):
         expected = np.bincount(keys) / 10
         deviations = (np.bincount(keys, chosen) - expected) / np.sqrt(0.9 * expected.clip(0.1))
         assert 0.8 < deviations.std() < 1.2
-    before = lasting_part(DATA.users[~FRESH], DATA.items[~FRESH], (~FRESH).sum() // 10)
+    before = hashed_part(DATA.users[~FRESH], DATA.items[~FRESH], (~FRESH).sum() // 10)
     assert chosen[~FRESH][before].mean() > 0.95
 
 
 def test_a_version_worse_than_the_baselines_is_refused(active):
     stale = replace(DATA, fresh=np.zeros(len(DATA), bool))
-    objection = trained(
-        stale, preset="paper", previous=replace(active, answers=None), epochs=1, step=1e-4
-    ).objection
-    assert "user and item averages" in objection
+    rejection_reason = trained(
+        stale, preset="paper", previous=replace(active, results=None), epochs=1, step=1e-4
+    ).rejection_reason
+    assert "user and item averages" in rejection_reason
 
 
 def test_an_active_version_gains_nothing_from_ratings_that_it_has_memorised():
     old = DATA.take(~FRESH)
     overfitted = trained(old, preset="paper", penalty=0, draw=0, epochs=150, members=1)
-    previous = Previous(overfitted.model, overfitted.record, overfitted.answers)
+    previous = Previous(overfitted.model, overfitted.record, overfitted.results)
     imported_again = replace(old, fresh=np.ones(len(old), bool))
-    assert trained(imported_again, previous=previous).objection is None
-    assert trained(DATA, previous=previous).objection is None
+    assert trained(imported_again, previous=previous).rejection_reason is None
+    assert trained(DATA, previous=previous).rejection_reason is None
 
 
 def test_a_real_change_of_taste_passes(active):
     changed = replace(
         DATA, values=np.where(DATA.items % 2, 6 - DATA.values, DATA.values), fresh=DATA.items % 2 == 1
     )
-    assert trained(changed, previous=active).objection is None
+    assert trained(changed, previous=active).rejection_reason is None

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import CHUNK, whiten
-from penchant.model.vectors import LANES, copy, dot, inlined, kernel, load, splat, store, total
+from penchant.model.kernels.quadratic import CHUNK, whiten
+from penchant.model.kernels.vectors import LANES, copy, dot, inlined, kernel, load, splat, store, total
 from penchant.trainer.algorithms.kernels.random import RandomState, below, uniform
-from penchant.trainer.algorithms.kernels.rows import RowProblems, measure_row, place_row, pose_row
+from penchant.trainer.algorithms.kernels.rows import RowRegressions, build_quadratic, finish_row, measure_row
 
 _LEAST_F, _MOST_F = 0.1, 1.0
 _REDRAW, _GOLDEN_SECTION, _HILL_CLIMB = 0.1, 0.03, 0.07  # τ1, τ2 and τ3 of equation 11
@@ -125,18 +125,18 @@ def evolve(population: Floats, optimum: Floats, generations: int, random: Random
 @kernel
 def evolve_rows(
     factors: Floats,
-    problems: RowProblems,
-    heats: Floats,
+    regressions: RowRegressions,
+    noise_scales: Floats,
     normals: Floats,
     random: RandomState,
     evolution: Evolution,
 ) -> None:
     """Replace each row by the best of a population around it, plus noise as in `sample_rows`."""
-    width, free = factors.shape[1], problems.free
+    width, free = factors.shape[1], regressions.free
     quadratic, weights = np.empty((width + 1, width), np.float32), np.empty(CHUNK, np.float32)
     population, optimum = np.empty((evolution.population, width), np.float32), np.empty(width, np.float32)
     for row in range(len(factors)):
-        pose_row(quadratic, weights, problems, row)
+        build_quadratic(quadratic, weights, regressions, row)
         whiten(quadratic, optimum, 0)
         for pivot in range(width):
             first = pivot // LANES * LANES
@@ -151,5 +151,5 @@ def evolve_rows(
                 store(population, n * width + lane, load(population, lane) + noise)
         best = evolve(population, optimum, evolution.generations, random)
         copy(factors, row * width, population, best * width, width)
-        place_row(quadratic, factors, problems, row, heats[row], normals, random)
-        measure_row(factors, problems, row)
+        finish_row(quadratic, factors, regressions, row, noise_scales[row], normals, random)
+        measure_row(factors, regressions, row)

@@ -1,25 +1,25 @@
-"""One side's rows as separate problems, which sampling and evolution both solve."""
+"""The users' or the items' rows as separate ridge regressions, which sampling and evolution both solve."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import add_ratings, set_prior, unwhiten
-from penchant.model.vectors import LANES, add_scaled, dot, inlined, load, peek, poke, store
+from penchant.model.kernels.quadratic import add_ratings, set_prior, unwhiten
+from penchant.model.kernels.sparse import SparseRows, prefetch_ahead
+from penchant.model.kernels.vectors import LANES, add_scaled, dot, inlined, load, peek, poke, store
 from penchant.trainer.algorithms.kernels.random import RandomState, below
-from penchant.trainer.algorithms.matrix import Grouped, ask_ahead
 
 
-class RowProblems(NamedTuple):
-    """One side's rows, each with the loss Σ w (r - x·other)² + (x - mean)' precision (x - mean).
+class RowRegressions(NamedTuple):
+    """Rows, each with the loss Σ w (r - x·other)² + (x - mean)' precision (x - mean).
 
-    A rating's w is its count in the sample, times the trust in the other row, times the row's own scale.
+    A rating's w is its count in the sample, times the other row's precision weight, times its row's scale.
     """
 
-    ratings: Grouped
+    ratings: SparseRows
     others: Floats
-    trust: Floats
+    precision_weights: Floats
     scales: Floats
     means: Floats
     precision: Floats
@@ -28,55 +28,56 @@ class RowProblems(NamedTuple):
 
 
 @inlined
-def weight_of(problems: RowProblems, n: int) -> float:
-    return peek(problems.ratings.weights, n) * peek(problems.trust, peek(problems.ratings.others, n))  # type: ignore[no-any-return]
+def weight_of(regressions: RowRegressions, n: int) -> float:
+    ratings, of_others = regressions.ratings, regressions.precision_weights
+    return peek(ratings.weights, n) * peek(of_others, peek(ratings.columns, n))  # type: ignore[no-any-return]
 
 
 @inlined
-def pose_row(quadratic: Floats, weights: Floats, problems: RowProblems, row: int) -> None:
+def build_quadratic(quadratic: Floats, weights: Floats, regressions: RowRegressions, row: int) -> None:
     """Write a row's quadratic. `weights` is scratch space, and its length is the ratings taken at a time."""
-    ratings, others, width = problems.ratings, problems.others, problems.others.shape[1]
-    set_prior(quadratic, problems.precision, 0, problems.means, row * width)
+    ratings, others, width = regressions.ratings, regressions.others, regressions.others.shape[1]
+    set_prior(quadratic, regressions.precision, 0, regressions.means, row * width)
     end = ratings.offsets[row + 1]
     for first in range(ratings.offsets[row], end, len(weights)):
         last = min(first + len(weights), end)
         for n in range(first, last):
-            ask_ahead(others, ratings, n)
-            poke(weights, n - first, problems.scales[row] * weight_of(problems, n))
+            prefetch_ahead(others, ratings, n)
+            poke(weights, n - first, regressions.scales[row] * weight_of(regressions, n))
         add_ratings(
-            quadratic, others, ratings.others[first:last], ratings.values[first:last], weights, width, 0
+            quadratic, others, ratings.columns[first:last], ratings.values[first:last], weights, width, 0
         )
 
 
 @inlined
-def place_row(
+def finish_row(
     quadratic: Floats,
     factors: Floats,
-    problems: RowProblems,
+    regressions: RowRegressions,
     row: int,
-    heat: float,
+    noise_scale: float,
     normals: Floats,
     random: RandomState,
 ) -> None:
     """Turn the whitened point in a row into factors, with noise from a random stretch of `normals`."""
     width = factors.shape[1]
-    add_scaled(factors, row * width, heat, normals, below(random, len(normals) - width), width)
+    add_scaled(factors, row * width, noise_scale, normals, below(random, len(normals) - width), width)
     unwhiten(quadratic, factors, row * width)
     for lane in range(0, width, LANES):
-        mean = load(problems.means, row * width + lane)
+        mean = load(regressions.means, row * width + lane)
         store(
             factors,
             row * width + lane,
-            mean + load(problems.free, lane) * (load(factors, row * width + lane) - mean),
+            mean + load(regressions.free, lane) * (load(factors, row * width + lane) - mean),
         )
 
 
 @inlined
-def measure_row(factors: Floats, problems: RowProblems, row: int) -> None:
-    """Write a row's entry of `errors`, while the other side's rows are still in the cache."""
-    ratings, width, loss = problems.ratings, factors.shape[1], np.float32(0)
+def measure_row(factors: Floats, regressions: RowRegressions, row: int) -> None:
+    """Write a row's entry of `errors`, while the other rows are still in the cache."""
+    ratings, width, loss = regressions.ratings, factors.shape[1], np.float32(0)
     for n in range(ratings.offsets[row], ratings.offsets[row + 1]):
-        other = peek(ratings.others, n) * width
-        error = peek(ratings.values, n) - dot(factors, row * width, problems.others, other, width)
-        loss += weight_of(problems, n) * error * error
-    problems.errors[row] = loss
+        other = peek(ratings.columns, n) * width
+        error = peek(ratings.values, n) - dot(factors, row * width, regressions.others, other, width)
+        loss += weight_of(regressions, n) * error * error
+    regressions.errors[row] = loss

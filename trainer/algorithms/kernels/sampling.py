@@ -1,10 +1,11 @@
-"""The Gibbs step for rows: draw each from its distribution given the other side."""
+"""The Gibbs step for rows: draw each from its distribution given all the others."""
 
 import numpy as np
 
 from penchant.arrays import Floats
-from penchant.model.quadratic import CHUNK, whiten
-from penchant.model.vectors import (
+from penchant.model.kernels.quadratic import CHUNK, whiten
+from penchant.model.kernels.sparse import prefetch_ahead
+from penchant.model.kernels.vectors import (
     LANES,
     add_scaled,
     aligned_zeros,
@@ -20,48 +21,62 @@ from penchant.model.vectors import (
     store,
 )
 from penchant.trainer.algorithms.kernels.random import RandomState, below
-from penchant.trainer.algorithms.kernels.rows import RowProblems, measure_row, place_row, pose_row, weight_of
-from penchant.trainer.algorithms.matrix import ask_ahead
+from penchant.trainer.algorithms.kernels.rows import (
+    RowRegressions,
+    build_quadratic,
+    finish_row,
+    measure_row,
+    weight_of,
+)
 
 # Up to this many ratings for each column, updates are quicker than factoring the row's quadratic.
 _FEW = 0.44
 
 
 def sample_rows(
-    factors: Floats, problems: RowProblems, heats: Floats, normals: Floats, random: RandomState
+    factors: Floats, regressions: RowRegressions, noise_scales: Floats, normals: Floats, random: RandomState
 ) -> None:
-    """Draw each row from N(A⁻¹b, heat² A⁻¹)."""
+    """Draw each row from N(A⁻¹b, noise scale² A⁻¹)."""
     width = factors.shape[1]
     _sample_rows(
-        factors, problems, _prior_root(problems), aligned_zeros(width + 1, width), heats, normals, random
+        factors,
+        regressions,
+        _prior_root(regressions),
+        aligned_zeros(width + 1, width),
+        noise_scales,
+        normals,
+        random,
     )
 
 
 @kernel
 def _sample_rows(
     factors: Floats,
-    problems: RowProblems,
+    regressions: RowRegressions,
     root: Floats,
     scratch: Floats,
-    heats: Floats,
+    noise_scales: Floats,
     normals: Floats,
     random: RandomState,
 ) -> None:
-    width, offsets, weights = factors.shape[1], problems.ratings.offsets, np.empty(CHUNK, np.float32)
+    width, offsets, weights = factors.shape[1], regressions.ratings.offsets, np.empty(CHUNK, np.float32)
     for row in range(len(factors)):
         if offsets[row + 1] - offsets[row] <= _FEW * width:
-            _draw_by_updates(scratch, factors, problems, root, row, heats[row], normals, random)
+            _draw_by_updates(scratch, factors, regressions, root, row, noise_scales[row], normals, random)
         else:
-            pose_row(scratch, weights, problems, row)
+            build_quadratic(scratch, weights, regressions, row)
             whiten(scratch, factors, row * width)
-            place_row(scratch, factors, problems, row, heats[row], normals, random)
-        measure_row(factors, problems, row)
+            finish_row(scratch, factors, regressions, row, noise_scales[row], normals, random)
+        measure_row(factors, regressions, row)
 
 
-def _prior_root(problems: RowProblems) -> Floats:
+def _prior_root(regressions: RowRegressions) -> Floats:
     """Return the symmetric square root of the precision's inverse, with zeros for the constant columns."""
-    free, root = np.ix_(problems.free > 0, problems.free > 0), aligned_zeros(*problems.precision.shape)
-    values, vectors = np.linalg.eigh(problems.precision[free].astype(np.float64))
+    free, root = (
+        np.ix_(regressions.free > 0, regressions.free > 0),
+        aligned_zeros(*regressions.precision.shape),
+    )
+    values, vectors = np.linalg.eigh(regressions.precision[free].astype(np.float64))
     root[free] = (vectors / np.sqrt(values)) @ vectors.T
     return root
 
@@ -84,10 +99,10 @@ def _add_product(target: Floats, target_at: int, root: Floats, source: Floats, a
 def _draw_by_updates(
     scratch: Floats,
     factors: Floats,
-    problems: RowProblems,
+    regressions: RowRegressions,
     root: Floats,
     row: int,
-    heat: float,
+    noise_scale: float,
     normals: Floats,
     random: RandomState,
 ) -> None:
@@ -96,15 +111,15 @@ def _draw_by_updates(
     With x = mean + root y, the prior of y is white, and a rating measures y along u = root other.
     Its gain is what the earlier ratings leave of u. The time grows with the square of the ratings.
     """
-    ratings, others, width = problems.ratings, problems.others, factors.shape[1]
+    ratings, others, width = regressions.ratings, regressions.others, factors.shape[1]
     first, at = ratings.offsets[row], below(random, len(normals) - 2 * width)
     y, u, inverses, gains = 0, width, 2 * width, 3 * width
     clear(scratch, y, width)
-    add_scaled(scratch, y, heat, normals, at, width)
+    add_scaled(scratch, y, noise_scale, normals, at, width)
     for n in range(ratings.offsets[row + 1] - first):
-        ask_ahead(others, ratings, first + n)
-        other, gain = peek(ratings.others, first + n) * width, gains + n * width
-        weight = problems.scales[row] * weight_of(problems, first + n)
+        prefetch_ahead(others, ratings, first + n)
+        other, gain = peek(ratings.columns, first + n) * width, gains + n * width
+        weight = regressions.scales[row] * weight_of(regressions, first + n)
         clear(scratch, u, width)
         _add_product(scratch, u, root, others, other)
         copy(scratch, gain, scratch, u, width)
@@ -113,11 +128,11 @@ def _draw_by_updates(
                 scratch, gains + earlier * width, scratch, u, width
             )
             add_scaled(scratch, gain, -share, scratch, gains + earlier * width, width)
-        miss = peek(ratings.values, first + n) - dot(problems.means, row * width, others, other, width)
+        miss = peek(ratings.values, first + n) - dot(regressions.means, row * width, others, other, width)
         miss -= dot(scratch, y, scratch, u, width)
-        noise = np.sqrt(weight) * heat * peek(normals, at + width + n)
+        noise = np.sqrt(weight) * noise_scale * peek(normals, at + width + n)
         inverse = np.float32(1) / (np.float32(1) + weight * dot(scratch, gain, scratch, u, width))
         poke(scratch, inverses + n, weight * inverse)
         add_scaled(scratch, y, (weight * miss + noise) * inverse, scratch, gain, width)
-    copy(factors, row * width, problems.means, row * width, width)
+    copy(factors, row * width, regressions.means, row * width, width)
     _add_product(factors, row * width, root, scratch, y)

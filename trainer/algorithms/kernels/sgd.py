@@ -3,7 +3,7 @@
 import numpy as np
 
 from penchant.arrays import Floats, Keys
-from penchant.model.vectors import LANES, dot, inlined, load, peek, poke, prefetch, splat, store
+from penchant.model.kernels.vectors import LANES, dot, inlined, load, peek, poke, prefetch, splat, store
 
 # Rows are asked for this many ratings before they are needed.
 _AHEAD = 6
@@ -34,13 +34,13 @@ def descend(
         later_user, later_item = peek(users, later) * width, peek(items, later) * width
         error = peek(values, n) - dot(user_factors, user, item_factors, item, width)
         loss += error * error
-        pull = splat(alpha * error)
+        scaled_error = splat(alpha * error)
         for lane in range(0, width, LANES):
             prefetch(user_factors, later_user + lane)
             prefetch(item_factors, later_item + lane)
             u, v = load(user_factors, user + lane), load(item_factors, item + lane)
-            store(user_factors, user + lane, keep * u + pull * v)
-            store(item_factors, item + lane, keep * v + pull * u)
+            store(user_factors, user + lane, keep * u + scaled_error * v)
+            store(item_factors, item + lane, keep * v + scaled_error * u)
         if biased:
             poke(user_factors, user, 1.0)
             poke(item_factors, item + 1, 1.0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from penchant.model.vectors import inlined
+from penchant.model.kernels.vectors import inlined
 
 
 @inlined

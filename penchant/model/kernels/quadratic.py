@@ -1,4 +1,4 @@
-"""One row's loss while the other side stands still: x'Ax - 2b'x.
+"""The loss of one row of factors while all other rows are fixed: x'Ax - 2b'x.
 
 Fold-in minimises it, posterior sampling draws around its minimum, and evolution searches it.
 A quadratic of width W is a (W + 1, W) array: A, of which only the upper triangle counts, above b.
@@ -7,7 +7,7 @@ A quadratic of width W is a (W + 1, W) array: A, of which only the upper triangl
 import numpy as np
 
 from penchant.arrays import Floats, Keys
-from penchant.model.vectors import LANES, inlined, load, peek, poke, splat, store
+from penchant.model.kernels.vectors import LANES, inlined, load, peek, poke, splat, store
 
 # Ratings are taken this many at a time, so that their factor rows stay in the first-level cache.
 CHUNK = 96
@@ -27,11 +27,11 @@ def add_ratings(
     for first in range(0, len(rows), CHUNK):
         last = min(first + CHUNK, len(rows))
         for column in range(0, width, LANES):
-            pull = splat(0.0)
+            b = splat(0.0)
             for n in range(first, last):
                 v = load(factors, peek(rows, n) * stride + shift + column)
-                pull += splat(peek(weights, n) * peek(values, n)) * v
-            _add_to(quadratic, width * width + column, pull)
+                b += splat(peek(weights, n) * peek(values, n)) * v
+            _add_to(quadratic, width * width + column, b)
             # Eight rows of A at a time stay in registers.
             for line in range(0, column + LANES, 8):
                 a0 = a1 = a2 = a3 = a4 = a5 = a6 = a7 = splat(0.0)
@@ -63,12 +63,12 @@ def set_prior(quadratic: Floats, precision: Floats, at: int, mean: Floats, mean_
     """Start from the penalty (x - mean)' precision (x - mean)."""
     width = quadratic.shape[1]
     for column in range(0, width, LANES):
-        pull = splat(0.0)
+        b = splat(0.0)
         for line in range(width):
             entries = load(precision, at + line * width + column)
             store(quadratic, line * width + column, entries)
-            pull += splat(peek(mean, mean_at + line)) * entries
-        store(quadratic, width * width + column, pull)
+            b += splat(peek(mean, mean_at + line)) * entries
+        store(quadratic, width * width + column, b)
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""The numerical parts that serving and training share. They know nothing of users or items."""
