@@ -31,10 +31,9 @@ def serve(
     ] = False,
 ) -> None:
     """Run the API and the dashboard, with a background trainer. The database is migrated first."""
-    from penchant.service.access import is_loopback
-    from penchant.service.keyring import saved_key
+    from penchant.service.access import is_loopback, saved_api_key
     from penchant.service.server.workers import listen, run_server
-    from penchant.service.site import ServerConfig
+    from penchant.service.state import ServerConfig
     from penchant.settings import Settings
     from penchant.snapshots.storage import SnapshotStore
     from penchant.store.opening import open_store
@@ -51,22 +50,22 @@ def serve(
     # Inside a worker, a bad PENCHANT_SNAPSHOT_URL would be a traceback.
     SnapshotStore(settings)
 
-    key = None
+    api_key = None
     if demo:
         example = f"curl {url}/recommend/{_prepare_demo(settings)}"
         hint = f"Its ratings and titles are synthetic. Open that address, or try:\n\n  {example}\n"
     elif no_auth:
         hint = "It asks for no key."
-    elif settings.api_key and (key := settings.api_key.get_secret_value().strip()):
+    elif settings.api_key and (api_key := settings.api_key.get_secret_value().strip()):
         hint = "The API key is PENCHANT_API_KEY."
     else:
         key_file = settings.data_dir / "api-key"
-        key, hint = saved_key(key_file), f"The API key is in {key_file}"
+        api_key, hint = saved_api_key(key_file), f"The API key is in {key_file}"
 
     # Several servers may share a data folder, but no two share this name.
-    tally_folder = settings.data_dir / "metrics" / f"{socket.gethostname()}-{host}-{port}"
+    metrics_folder = settings.data_dir / "metrics" / f"{socket.gethostname()}-{host}-{port}"
     run_server(
-        ServerConfig(settings, key, tally_folder, demo),
+        ServerConfig(settings, api_key, metrics_folder, demo),
         listener,
         workers,
         companions={} if no_trainer else {"trainer": partial(_train_in_background, settings)},

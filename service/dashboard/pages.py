@@ -4,7 +4,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from penchant.service.http.routing import Api, Router, needs
+from penchant.service.http.routing import Router, needs
 
 _FOLDER = Path(__file__).parent
 _HEADERS = {
@@ -31,13 +31,11 @@ async def show_reference() -> Response:
     return HTMLResponse((_FOLDER / "reference.html").read_bytes(), headers=_HEADERS)
 
 
-class _Files(StaticFiles):
+class StaticAssets(StaticFiles):
+    def __init__(self) -> None:
+        super().__init__(directory=_FOLDER / "static", packages=[("fastapi_swagger", "resources")])
+
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
         response.headers.update(_HEADERS)
         return response
-
-
-def add_to(api: Api) -> None:
-    api.add(router)
-    api.mount("/static", _Files(directory=_FOLDER / "static", packages=[("fastapi_swagger", "resources")]))

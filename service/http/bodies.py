@@ -3,36 +3,42 @@
 import re
 from codecs import BOM_UTF8
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import from_json, to_json
 from starlette.types import Receive, Scope
 
 from penchant.recommender.steps import Steps
 from penchant.service import limits
-from penchant.service.http.admission import Claim
-from penchant.service.http.json_chunks import PIECE_BYTES, Size, TooLarge, cuts, guess_cut
-from penchant.service.http.problems import Problem
+from penchant.service.http.admission import Ticket
+from penchant.service.http.json_chunks import CHUNK_BYTES, JsonSize, TooLarge, guess_split, splits
+from penchant.service.http.problems import Problem, Unsupported
 
 _ARRAY = re.compile(rb"[ \t\r\n]*+\[")
 _POSITION = re.compile(r"at line (\d+) column (\d+)$")
 # Of a body that is too large to be valid, this much is parsed to name a fault.
 _SAMPLE_BYTES = 256 << 10
 # A few stray fields are cheap to parse, and are then named like any other fault.
-_SLACK = Size(commas=100, fields=100, containers=100, quoted_bytes=1 << 20)
+_SLACK = JsonSize(commas=100, fields=100, containers=100, quoted_bytes=1 << 20)
 
 
 class BodyParser:
     """For `One | list[One]` the first character decides, which keeps errors plain."""
 
-    def __init__(self, annotation: Any, most_bytes: int) -> None:
-        self._most_bytes = most_bytes
+    def __init__(self, annotation: Any, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
         forms = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
-        self._one = _Form(forms[0])
-        self._many = _Form(forms[-1]) if len(forms) > 1 else self._one
+        models = [one for one in forms if isinstance(one, type) and issubclass(one, BaseModel)]
+        batches = [
+            one for one in forms if get_origin(one) is Annotated and get_origin(get_args(one)[0]) is list
+        ]
+        if len(models) > 1 or len(batches) > 1 or len(models + batches) < len(forms):
+            raise Unsupported("a type that is no body: a model, a Batch, or one of each")
+        parsers = [_JsonParser(one) for one in models + batches]
+        self._one, self._many = parsers[0], parsers[-1]
 
-    async def __call__(self, scope: Scope, receive: Receive, claim: Claim) -> Any:
+    async def __call__(self, scope: Scope, receive: Receive, ticket: Ticket) -> Any:
         # A web page cannot send this type to another site without the site's consent.
         headers = dict(scope["headers"])
         media_type = headers.get(b"content-type", b"").partition(b";")[0]
@@ -40,13 +46,13 @@ class BodyParser:
             raise Problem(415, "Send the body as JSON, with the header Content-Type: application/json.")
         # HTTP's parser has checked that this is a number, but not how many zeros lead it.
         self._check_size(float(headers.get(b"content-length", 0)))
-        body = await self._receive(receive, claim)
-        form = self._many if _ARRAY.match(body) else self._one
-        if len(body) <= PIECE_BYTES:
-            return claim.parse_now(form.parse, body)
-        return await claim.parse(form.parse_in_steps(body))
+        body = await self._receive(receive, ticket)
+        parser = self._many if _ARRAY.match(body) else self._one
+        if len(body) <= CHUNK_BYTES:
+            return ticket.parse_now(parser.parse, body)
+        return await ticket.parse(parser.parse_in_steps(body))
 
-    async def _receive(self, receive: Receive, claim: Claim) -> bytearray:
+    async def _receive(self, receive: Receive, ticket: Ticket) -> bytearray:
         body, has_more = bytearray(), True
         while has_more:
             message = await receive()
@@ -54,19 +60,23 @@ class BodyParser:
                 raise Problem(400, "The connection closed before the body was whole.")
             body += message.pop("body")
             has_more = message.get("more_body", False)
-            if len(body) > PIECE_BYTES:
+            if len(body) > CHUNK_BYTES:
                 self._check_size(len(body))
-                await claim.grow_to(len(body))
+                await ticket.grow_to(len(body))
         if body.startswith(BOM_UTF8):
             del body[: len(BOM_UTF8)]
         return body
 
     def _check_size(self, size: float) -> None:
-        if size > self._most_bytes:
-            raise Problem(413, f"body: larger than {self._most_bytes >> 20} MiB. Send less at a time.")
+        if size > self._max_bytes:
+            raise Problem(413, f"body: larger than {self._max_bytes >> 20} MiB. Send less at a time.")
 
 
-class _Form:
+def _is_batch(schema: dict[str, Any]) -> bool:
+    return schema.get("maxItems") == limits.BATCH
+
+
+class _JsonParser:
     """One type of body. A batch, bare or as an object's only field, is parsed some rows at a time."""
 
     def __init__(self, annotation: Any) -> None:
@@ -75,12 +85,17 @@ class _Form:
         schema = whole = adapter.json_schema()
         self._field: str | None = None
         self._opening = self._closing = b""
-        if "items" in schema:
+        if _is_batch(schema):
             self._opening, self._closing, schema = b"[", b"]", schema["items"]
-        elif len(fields := schema["properties"]) == 1 and "items" in fields[name := next(iter(fields))]:
+        elif len(fields := schema.get("properties", {})) == 1 and _is_batch(
+            fields[name := next(iter(fields))]
+        ):
             self._field, schema = name, fields[name]["items"]
             self._opening, self._closing = b'{"%s":[' % name.encode(), b"]}"
-        self._most = Size.most(schema, whole.get("$defs", {})).plus(_SLACK)
+        try:
+            self._max_size = JsonSize.upper_bound(schema, whole.get("$defs", {})).plus(_SLACK)
+        except (KeyError, RecursionError):
+            raise Unsupported("a body of unbounded size: give each list and dict a max_length") from None
 
     def parse(self, text: bytes | bytearray, first_row: int = 0) -> Any:
         try:
@@ -92,38 +107,38 @@ class _Form:
         is_batch = self._closing and bool(_ARRAY.match(body)) == (self._field is None)
         rows: list[Any] = []
         start = 0
-        # Measuring takes half as long as parsing, and a short piece that parses was cut in the right place.
-        while is_batch and (cut := guess_cut(body, start)):
+        # Measuring takes half as long as parsing, and a short chunk that parses was split in the right place.
+        while is_batch and (split := guess_split(body, start)):
             try:
-                parsed = self._validate(self._piece(body, start, cut[0], self._closing), strict=True)
+                parsed = self._validate(self._chunk(body, start, split[0], self._closing), strict=True)
             except ValidationError:
                 break
             rows += self._rows_of(parsed, len(rows))
-            start = cut[1]
+            start = split[1]
             yield
         try:
-            for cut in cuts(body, start, len(self._closing) if is_batch else 0, self._most):
-                if cut:
-                    rows += self._rows_of(self._parse_piece(body, start, cut[0], len(rows)), len(rows))
-                    start = cut[1]
+            for split in splits(body, start, len(self._closing) if is_batch else 0, self._max_size):
+                if split:
+                    rows += self._rows_of(self._parse_chunk(body, start, split[0], len(rows)), len(rows))
+                    start = split[1]
                 yield
         except TooLarge as excess:
-            sample = self._piece(body, start, min(excess.end, start + _SAMPLE_BYTES))
+            sample = self._chunk(body, start, min(excess.end, start + _SAMPLE_BYTES))
             raise self._fault_in(sample, len(rows)) from None
-        last = self._parse_piece(body, start, len(body), len(rows))
+        last = self._parse_chunk(body, start, len(body), len(rows))
         if rows:
             self._rows_of(last, len(rows))[:0] = rows
         return last
 
-    def _piece(self, body: bytearray, start: int, end: int, closing: bytes = b"") -> bytes | bytearray:
+    def _chunk(self, body: bytearray, start: int, end: int, closing: bytes = b"") -> bytes | bytearray:
         if (start, end) == (0, len(body)):
             return body
         return b"".join([self._opening if start else b"", memoryview(body)[start:end], closing])
 
-    def _parse_piece(self, body: bytearray, start: int, end: int, first_row: int) -> Any:
+    def _parse_chunk(self, body: bytearray, start: int, end: int, first_row: int) -> Any:
         closing = self._closing if end < len(body) else b""
         try:
-            return self.parse(self._piece(body, start, end, closing), first_row)
+            return self.parse(self._chunk(body, start, end, closing), first_row)
         except Problem as problem:
             message = problem.faults[0]["message"]
             if not (start and (found := _POSITION.search(message))):

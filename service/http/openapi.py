@@ -1,4 +1,4 @@
-"""Completes FastAPI's description of the routes with what they all share: the key, and the problems."""
+"""Completes FastAPI's description of the routes with what they all share: the API key, and the problems."""
 
 from typing import Any
 
@@ -9,14 +9,9 @@ from penchant.service.http.problems import MEDIA_TYPE, ProblemDocument
 # An operation's field that names the right that it needs.
 RIGHT = "x-right"
 _SCHEMAS = "#/components/schemas/"
-_IDS_IN_QUERY = (
-    " A browser or a proxy may alter an id in a path. So delete with the `POST` routes that take ids in the"
-    " body. Elsewhere, `-` in a path stands for an id in the query, as in `/similar/-?item=a%2Fb`."
-)
 
 
 def complete(document: dict[str, Any]) -> None:
-    document["info"]["description"] += _IDS_IN_QUERY
     components = document["components"]
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     problem = TypeAdapter(ProblemDocument).json_schema(ref_template=_SCHEMAS + "{model}")

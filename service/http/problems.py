@@ -12,10 +12,22 @@ from typing_extensions import TypedDict
 from penchant.scale import Scale
 
 MEDIA_TYPE = "application/problem+json"
+_TITLES = {status.value: status.phrase for status in HTTPStatus}
 _FAULTS_SHOWN = 20
 # Listing faults holds up other requests, by about a millisecond for each thousand.
 _FAULTS_LISTED = 1_000
 _FIELD_CHARACTERS = 100
+
+
+class Unsupported(TypeError):
+    """Something of FastAPI's that would not work on these routes. It is raised as they are declared."""
+
+    def __init__(self, feature: str) -> None:
+        super().__init__(
+            f"Penchant's routes do not support {feature}. penchant.service.http.endpoints lists what an "
+            "endpoint may take. For anything else, mount a plain FastAPI application."
+        )
+        self.feature = feature
 
 
 class Fault(TypedDict):
@@ -34,7 +46,7 @@ class ProblemDocument(TypedDict):
 
 
 class Problem(Exception):
-    """Raised anywhere under a route, it becomes the answer."""
+    """Raised anywhere under a route, it becomes the response."""
 
     def __init__(
         self, status: int, detail: str, headers: Mapping[str, str] | None = None, faults: Sequence[Fault] = ()
@@ -85,7 +97,7 @@ class Problem(Exception):
     def response(self) -> Response:
         document: ProblemDocument = {
             "type": "about:blank",
-            "title": HTTPStatus(self.status).phrase,
+            "title": _TITLES.get(self.status, "Error"),
             "status": self.status,
             "detail": self.detail,
         }

@@ -1,169 +1,228 @@
 """Routes that FastAPI declares and documents, and that a request reaches directly.
 
-FastAPI's own way to an endpoint (middleware, a scan of the routes, dependency solving and
-re-encoding) costs several times what a prediction does. It also decodes `%2F` before routing.
+FastAPI's own way to an endpoint decodes `%2F` before routing, parses a body in one go, and takes
+several times the processor time of a prediction.
+
+So these classes take a part of what FastAPI's do. The rest raises Unsupported where it is declared, and
+works in a plain FastAPI application that is mounted.
 """
 
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Annotated, Any
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NoReturn
+from urllib.parse import quote
 
 import orjson
 from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
+from pydantic_core import to_jsonable_python
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.middleware import Middleware
 from starlette.responses import Response
-from starlette.routing import Match
-from starlette.types import Receive, Scope, Send
+from starlette.routing import Match, Mount
+from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
 
 from penchant.errors import Unavailable
 from penchant.service import limits
-from penchant.service.http.admission import Claim, Intake, one_step
-from penchant.service.http.bodies import BodyParser
+from penchant.service.http.admission import AdmissionQueue, Ticket
+from penchant.service.http.endpoints import Endpoint
 from penchant.service.http.openapi import RIGHT, complete
-from penchant.service.http.parameters import (
-    IN_QUERY,
-    SHORT_QUERY_BYTES,
-    path_parser,
-    query_parser,
-    take_from_query,
-)
-from penchant.service.http.problems import Problem
+from penchant.service.http.problems import Problem, Unsupported
 from penchant.store.api_keys import Right
 
 _JSON = (b"content-type", b"application/json")
-# More than any route has.
-_MOST_SEGMENTS = 16
+_MAX_SEGMENTS = 16
+# The first segment is fixed, and each of the others is fixed or a whole parameter.
+_PATH = re.compile(rf"/[\w.~-]*(/[\w.~-]*|/\{{\w+\}}){{0,{_MAX_SEGMENTS - 2}}}", re.ASCII)
+# A route's options that work here, or that only describe it. Any other has to keep its default.
+_OPTIONS = {
+    *("methods", "status_code", "name", "operation_id", "include_in_schema", "openapi_extra", "tags"),
+    *("summary", "description", "response_description", "responses", "callbacks", "deprecated"),
+}
+_DEFAULTS = {name: one.default for name, one in inspect.signature(APIRoute).parameters.items()}
 
 
 def needs(right: Right | None) -> dict[str, Any]:
-    """Return the options that give a route its right. With None it needs no key."""
+    """Return the options that give a route its right. With None it needs no API key, and without, `admin`."""
     return {"openapi_extra": {RIGHT: right and right.name}}
 
 
-class Route(APIRoute):
-    """An async endpoint that takes path values, one query model, one body, the request, and
-    dependencies that are async functions of the request. It returns data, None or a Response.
-    """
+def _unsupported(feature: str) -> Any:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise Unsupported(feature)
 
+    return refuse
+
+
+class Route(APIRoute):
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
-        options["operation_id"] = endpoint.__name__
         options["openapi_extra"] = {RIGHT: "admin"} | (options.get("openapi_extra") or {})
-        super().__init__(path, endpoint, **options)
         right = options["openapi_extra"][RIGHT]
         self.right: Right | None = right and Right[right]
-        self.segments = path.encode().split(b"/")
-        wanted = self.dependant
-        self._path = [
-            (field.name, path.split("/").index(f"{{{field.name}}}"), path_parser(field.name, _type_of(field)))
-            for field in wanted.path_params
-        ]
-        queries = [(one.name, query_parser(one.field_info.annotation)) for one in wanted.query_params]  # type: ignore[arg-type]
-        self._query = [(name, parse, lru_cache(maxsize=64)(parse)) for name, parse in queries]
-        most_bytes = limits.PUBLIC_BODY_BYTES if self.right is Right.public else limits.BODY_BYTES
-        self._body = [
-            (one.name, BodyParser(one.field_info.annotation, most_bytes)) for one in wanted.body_params
-        ]
-        self._dependencies: list[Any] = [(one.name, one.call) for one in wanted.dependencies]
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        """Stay out of FastAPI's routing, which sees only the decoded path."""
-        return Match.NONE, {}
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        claim = refusal = None
+        max_body_bytes = limits.PUBLIC_BODY_BYTES if self.right is Right.public else limits.BODY_BYTES
         try:
-            arguments = {}
-            segments = scope["segments"]
-            for name, place, parse in self._path:
-                segment = segments[place]
-                arguments[name] = parse(take_from_query(scope, name) if segment == IN_QUERY else segment)
-            query = scope["query_string"]
-            # Ignored, it would drop a filter in silence. Links to the open pages may carry anything.
-            if query and self.right and not self._query:
-                remedy = "Give options in the body" if self._body else "This route has no options"
-                raise Problem.in_field("query", f"should be empty. {remedy}")
-            if self._body or len(query) > SHORT_QUERY_BYTES:
-                claim = Claim(scope["app"].intakes[self.right])
-            for name, parse, recall in self._query:
-                arguments[name] = await claim.parse(one_step(parse, query)) if claim else recall(query)
-            for name, parse_body in self._body:
-                assert claim
-                arguments[name] = await parse_body(scope, receive, claim)
-            request = Request(scope, receive)
-            for name, provide in self._dependencies:
-                arguments[name] = await provide(request)
-            if self.dependant.request_param_name:
-                arguments[self.dependant.request_param_name] = request
-            answer = scope["answer"] = await self.endpoint(**arguments)
+            if not _PATH.fullmatch(path):
+                raise Unsupported("a path with a converter, or a parameter that is first or not a segment")
+            self._endpoint = Endpoint(endpoint, path, max_body_bytes)
+            allowed = _OPTIONS | ({"response_class"} if self._endpoint.returns_response else set())
+            for name, value in options.items():
+                if name not in allowed and value not in (_DEFAULTS.get(name), []):
+                    raise Unsupported(f"the option `{name}`")
+        except Unsupported as error:
+            raise Unsupported(f"{error.feature} (at {path})") from None
+        options["operation_id"] = options.get("operation_id") or endpoint.__name__
+        super().__init__(path, endpoint, **options)
+
+    async def serve(self, scope: Scope, receive: Receive, send: Send, queue: AdmissionQueue) -> None:
+        ticket = Ticket(queue) if self._endpoint.needs_ticket(scope) else None
+        refusal = None
+        try:
+            result = scope["result"] = await self._endpoint.call(scope, receive, ticket, self.right is None)
+            if not isinstance(result, Response):
+                body = orjson.dumps(result, to_jsonable_python, orjson.OPT_UTC_Z)
         except Problem as problem:
-            answer = refusal = problem.response()
+            result = refusal = problem.response()
+        except HTTPException as error:
+            result = refusal = _response_to(error)
         except Unavailable as error:
-            answer = Problem.unavailable(str(error)).response()
+            result = Problem.unavailable(str(error)).response()
         except Exception:
             await Problem(500, "The service failed. Its log has the cause.").response()(scope, receive, send)
             raise
         finally:
-            if claim:
-                claim.release()
-        if refusal and claim:
-            arguments.clear()
-            await claim.delay_refusal()
-        if isinstance(answer, Response):
-            await answer(scope, receive, send)
+            if ticket:
+                ticket.release()
+        if refusal and ticket:
+            await ticket.delay_refusal()
+        if isinstance(result, Response):
+            await result(scope, receive, send)
             return
-        body = b"" if answer is None else orjson.dumps(answer, option=orjson.OPT_UTC_Z)
-        headers = [_JSON, (b"content-length", b"%d" % len(body))] if body else []
-        await send({"type": "http.response.start", "status": self.status_code or 200, "headers": headers})
+        status, headers = self.status_code or 200, [_JSON, (b"content-length", b"%d" % len(body))]
+        if status == 204:
+            body, headers = b"", []
+        await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": body})
 
 
-def _type_of(field: Any) -> Any:
-    return Annotated[field.field_info.annotation, *field.field_info.metadata, None]
-
-
-async def _as_problem(_: Request, error: HTTPException) -> Response:
+def _response_to(error: HTTPException) -> Response:
+    if error.status_code < 400:
+        return Response(status_code=error.status_code, headers=error.headers)
     return Problem(error.status_code, error.detail, error.headers).response()
 
 
 class Router(APIRouter):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(route_class=Route, **options)
+    """Routes in a table, by method, first segment and number of segments."""
+
+    def __init__(self, *, prefix: str = "", tags: Sequence[str] = (), include_in_schema: bool = True) -> None:
+        super().__init__(prefix=prefix, tags=[*tags], include_in_schema=include_in_schema, route_class=Route)
+        self._table: dict[tuple[str, bytes, int], list[tuple[Route, list[tuple[int, bytes]]]]] = {}
+        self._indexed: list[Route] = []
+        self._is_included = False
+
+    add_route = _unsupported("a Starlette route")
+    add_websocket_route = add_api_websocket_route = _unsupported("a WebSocket")
+    add_event_handler = _unsupported("an event handler in place of the lifespan")
+    include_router = mount = _unsupported("a router or a mount inside a router")
+    host = _unsupported("routing by host")
+    frontend = _unsupported("a frontend")
+
+    def add_api_route(self, *arguments: Any, **options: Any) -> None:
+        if self._is_included or options.get("route_class_override"):
+            raise Unsupported("a route of another class, or on a router that has been included already")
+        super().add_api_route(*arguments, **options)
+        route = self.routes.pop()
+        assert isinstance(route, Route)
+        self._add(route)
+
+    def extend(self, other: "Router") -> None:
+        other.check_routes()
+        other._is_included = True
+        for route in other._indexed:
+            self._add(route)
+
+    def check_routes(self) -> None:
+        if self.routes != self._indexed:
+            raise Unsupported("a change to the list `routes`")
+
+    def find(self, method: str, segments: list[bytes]) -> Route | None:
+        if len(segments) > 1:
+            for route, fixed in self._table.get((method, segments[1], len(segments)), ()):
+                if not fixed or all(segments[place] == text for place, text in fixed):
+                    return route
+        return None
+
+    def methods_at(self, segments: list[bytes]) -> list[str]:
+        return sorted(one for one in {method for method, _, _ in self._table} if self.find(one, segments))
+
+    def _add(self, route: Route) -> None:
+        assert route.methods
+        self.routes.append(route)
+        self._indexed.append(route)
+        segments = route.path.encode().split(b"/")
+        fixed = [(place, text) for place, text in enumerate(segments) if b"{" not in text][2:]
+        for method in route.methods | ({"HEAD"} if "GET" in route.methods else set()):
+            self._table.setdefault((method, segments[1], len(segments)), []).append((route, fixed))
 
 
 class Api(FastAPI):
-    """Sends a request straight to its Route. Anything else, such as a static file, goes FastAPI's way.
+    """A request passes the middleware, and goes straight to its Route or else to a mount.
 
-    So middleware has to wrap the Api from outside.
+    Routes match the scope's `raw_path`, below its `root_path`. Errors are problem documents.
     """
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(redirect_slashes=False, openapi_url=None, **options)
-        # By method, first segment and number of segments: each route, and its other fixed segments.
-        self._table: dict[tuple[str, bytes, int], list[tuple[Route, list[tuple[int, bytes]]]]] = {}
-        self.intakes = {right: Intake() for right in (None, *Right)}
-        self.router.default = self._refuse
-        self.exception_handler(HTTPException)(_as_problem)
-        # FastAPI's own route encodes the document anew for each request, and it needs no key.
-        encode = cache(lambda: orjson.dumps(self.openapi()))
-        router = Router(include_in_schema=False)
+    router: Router
+    # FastAPI's own adds telemetry, whose spans hold paths, and so user ids.
+    __call__ = Starlette.__call__
+    mcp = _unsupported("MCP")
+    add_exception_handler = _unsupported("an exception handler in place of raising Problem")
 
-        @router.get("/openapi.json", **needs(None))
+    def __init__(
+        self,
+        *,
+        title: str = "API",
+        version: str = "0",
+        summary: str | None = None,
+        description: str = "",
+        middleware: Sequence[Middleware] = (),
+        lifespan: Lifespan[Any] | None = None,
+    ) -> None:
+        about: dict[str, Any] = {"title": title, "summary": summary, "description": description}
+        super().__init__(**about, version=version, middleware=middleware, openapi_url=None)
+        self.exception_handlers.clear()
+        self.router = Router()
+        if lifespan:
+            self.router.lifespan_context = lifespan
+        self._mounts: list[tuple[Mount, Right | None]] = []
+        self._queues = {right: AdmissionQueue() for right in (None, *Right)}
+        # FastAPI's own route encodes the document anew for each request.
+        encode = cache(lambda: orjson.dumps(self.openapi()))
+
+        @self.get("/openapi.json", include_in_schema=False, **needs(None))
         async def describe() -> Response:
             return Response(encode(), media_type="application/json")
 
-        self.add(router)
+    @property
+    def dependency_overrides(self) -> Any:
+        raise Unsupported("dependency_overrides")
 
-    def add(self, router: Router) -> None:
-        for route in router.routes:
-            assert isinstance(route, Route)
-            assert route.methods
-            self.router.routes.append(route)
-            fixed = [(place, text) for place, text in enumerate(route.segments) if b"{" not in text][2:]
-            for method in route.methods | ({"HEAD"} if "GET" in route.methods else set()):
-                key = (method, route.segments[1], len(route.segments))
-                self._table.setdefault(key, []).append((route, fixed))
+    @dependency_overrides.setter
+    def dependency_overrides(self, overrides: Any) -> None:
+        if overrides:
+            raise Unsupported("dependency_overrides")
+
+    def include_router(self, router: APIRouter, **options: Any) -> None:
+        if options or not isinstance(router, Router):
+            raise Unsupported("include_router with options, or with a plain APIRouter")
+        self.router.extend(router)
+
+    def mount(
+        self, path: str, app: ASGIApp, name: str | None = None, right: Right | None = Right.admin
+    ) -> None:
+        """Serve another application to callers with `right`. It has to bound its own request bodies."""
+        self._mounts.append((Mount(path, app, name=name), right))
 
     def openapi(self) -> dict[str, Any]:
         known, document = self.openapi_schema, super().openapi()
@@ -171,37 +230,53 @@ class Api(FastAPI):
             complete(document)
         return document
 
-    def match(self, scope: Scope) -> Route | None:
-        """Return an HTTP request's route, and leave it in `scope["route"]`."""
+    def build_middleware_stack(self) -> ASGIApp:
+        self.router.check_routes()
+        if self.exception_handlers or self.root_path or self.debug:
+            raise Unsupported("setting exception_handlers, root_path or debug")
+        app: ASGIApp = self._dispatch
+        for wrap, arguments, options in reversed(self.user_middleware):
+            app = wrap(app, *arguments, **options)
+        return app
+
+    def right_needed(self, scope: Scope) -> Right | None:
+        """Return the right that an HTTP request needs. Even to learn that a path leads nowhere takes one."""
+        if route := self._match(scope):
+            return route.right
+        rights = (right for mount, right in self._mounts if mount.matches(scope)[0] is Match.FULL)
+        return next(rights, Right.public)
+
+    def _match(self, scope: Scope) -> Route | None:
+        """Look a request's route up, once, so that the route whose right was checked is the one that runs."""
         if "segments" not in scope:
-            segments = scope["segments"] = scope["raw_path"].split(b"/", _MOST_SEGMENTS)
-            if route := self._find(scope["method"], segments):
-                scope["route"] = route
-        return scope.get("route")
+            path = scope["raw_path"]
+            if (root := scope.get("root_path")) and path.startswith(prefix := quote(root).encode() + b"/"):
+                path = path[len(prefix) - 1 :]
+            segments = scope["segments"] = path.split(b"/", _MAX_SEGMENTS)
+            scope["route"] = self.router.find(scope["method"], segments)
+        route: Route | None = scope["route"]
+        return route
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (route := self.match(scope)):
-            scope["app"] = self
-            await route.handle(scope, receive, send)
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self.router.lifespan(scope, receive, send)
+        elif scope["type"] != "http":
+            await send({"type": "websocket.close"})
+        elif route := self._match(scope):
+            await route.serve(scope, receive, send, self._queues[route.right])
         else:
-            await super().__call__(scope, receive, send)
+            try:
+                await self._mounted_app(scope)(scope, receive, send)
+            except HTTPException as error:
+                await _response_to(error)(scope, receive, send)
 
-    def _find(self, method: str, segments: list[bytes]) -> Route | None:
-        if len(segments) > 1:
-            for route, fixed in self._table.get((method, segments[1], len(segments)), ()):
-                if not fixed or all(segments[place] == text for place, text in fixed):
-                    return route
-        return None
-
-    async def _refuse(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self.router.not_found(scope, receive, send)
-            return
-        methods = {method for method, _, _ in self._table}
-        if allowed := ", ".join(
-            sorted(method for method in methods if self._find(method, scope["segments"]))
-        ):
-            problem = Problem(405, f"This path takes {allowed}.", {"Allow": allowed})
-        else:
-            problem = Problem(404, "There is no such route. In an id, write a slash as %2F. See /docs.")
-        await problem.response()(scope, receive, send)
+    def _mounted_app(self, scope: Scope) -> ASGIApp:
+        for mount, _ in self._mounts:
+            match, changes = mount.matches(scope)
+            if match is Match.FULL:
+                scope.update(changes)
+                del scope["segments"]
+                return mount.app
+        if allowed := ", ".join(self.router.methods_at(scope["segments"])):
+            raise HTTPException(405, f"This path takes {allowed}.", {"Allow": allowed})
+        raise HTTPException(404, "There is no such route. In an id, write a slash as %2F. See /docs.")

@@ -24,28 +24,28 @@ class Counters:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._file = _claim_file(folder)
-        self._shared = _read(self._file) if self._file.exists() else {}
-        self.counts: defaultdict[Series, float] = defaultdict(float, self._shared)
-        self._sharing = asyncio.Lock()
+        self._file = _lock_file(folder)
+        self._flushed = _read(self._file) if self._file.exists() else {}
+        self.counts: defaultdict[Series, float] = defaultdict(float, self._flushed)
+        self._flushing = asyncio.Lock()
 
-    async def share(self) -> None:
-        async with self._sharing:
-            if (counts := dict(self.counts)) != self._shared:
+    async def flush(self) -> None:
+        async with self._flushing:
+            if (counts := dict(self.counts)) != self._flushed:
                 # On a full disk the counts wait in memory.
                 with suppress(OSError):
                     await asyncio.to_thread(self._write, counts)
 
     async def sums(self) -> Sums:
-        """Add up what the workers have shared."""
-        await self.share()
+        """Add up what the workers have flushed."""
+        await self.flush()
         return await asyncio.to_thread(self._add_up)
 
     def _write(self, counts: dict[Series, float]) -> None:
         draft = self._file.with_suffix(".draft")
         draft.write_text(json.dumps(list(counts.items())))
         draft.replace(self._file)
-        self._shared = counts
+        self._flushed = counts
 
     def _add_up(self) -> Sums:
         sums: Sums = defaultdict(lambda: defaultdict(float))
@@ -55,8 +55,8 @@ class Counters:
         return sums
 
 
-def _claim_file(folder: Path) -> Path:
-    """Return the first file that no living process has claimed. The lock lasts as long as this one."""
+def _lock_file(folder: Path) -> Path:
+    """Return the first file that no living process has locked. The lock lasts as long as this one."""
     with suppress(OSError):
         for number in count():
             lock = os.open(folder / f"{number}.lock", os.O_CREAT | os.O_RDWR, 0o600)

@@ -5,8 +5,6 @@ import random
 from collections.abc import Sequence
 from time import monotonic
 
-from starlette.datastructures import State
-
 from penchant import times
 from penchant.service.live.view import LiveView
 from penchant.service.monitoring.counters import Counters
@@ -20,22 +18,22 @@ _RECENT_MILLISECONDS = 3_600_000
 
 
 class LiveError:
-    def __init__(self, state: State, tally: Counters) -> None:
-        self._state = state
-        self._counts = tally.counts
-        self._second = self._room = 0
+    def __init__(self, view: LiveView, counters: Counters) -> None:
+        self._view = view
+        self._counts = counters.counts
+        self._second = self._samples_left = 0
 
-    def __call__(self, batch: Sequence[Rating]) -> None:
+    def observe(self, batch: Sequence[Rating]) -> None:
         """Take a batch that is about to be queued."""
         if (second := int(monotonic())) != self._second:
-            self._second, self._room = second, _SAMPLES_A_SECOND
-        if size := min(self._room, _SAMPLES_A_BATCH, len(batch)):
-            self._room -= size
+            self._second, self._samples_left = second, _SAMPLES_A_SECOND
+        if size := min(self._samples_left, _SAMPLES_A_BATCH, len(batch)):
+            self._samples_left -= size
             # This runs once the request waits for its commit, and before any poll can bring that in.
             asyncio.get_running_loop().call_soon(self._compare, random.sample(batch, size))
 
     def _compare(self, sample: list[Rating]) -> None:
-        view: LiveView = self._state.view
+        view = self._view
         earliest = times.now() - _RECENT_MILLISECONDS
         for user, item, rating, at in sample:
             is_live = rating in view.replica.state.scale and (at is None or at >= earliest)

@@ -43,9 +43,9 @@ logger = logging.getLogger(__name__)
 class RequestMonitor:
     """ASGI middleware. A request is known by its route's pattern: its path would name a user."""
 
-    def __init__(self, app: ASGIApp, tally: Counters, log_all: bool) -> None:
+    def __init__(self, app: ASGIApp, counters: Counters, log_all: bool) -> None:
         self._app = app
-        self._counts = tally.counts
+        self._counts = counters.counts
         self._log_all = log_all
         self._ids = itertools.count(secrets.randbits(63) | 1 << 63)
         self._second = 0
@@ -77,13 +77,13 @@ class RequestMonitor:
 
         seconds = perf_counter() - started
         method = scope["method"] if scope["method"] in _METHODS else "other"
-        route = scope["route"].path_format if "route" in scope else "unrouted"
+        route = matched.path_format if (matched := scope.get("route")) else "unrouted"
         self._counts["requests", method, route, status, bisect_left(LATENCY_BOUNDS, seconds)] += 1
         self._counts["seconds", method, route] += seconds
-        if isinstance(answer := scope.get("answer"), dict):
-            if source := answer.get("source"):
+        if isinstance(result := scope.get("result"), dict):
+            if source := result.get("source"):
                 self._counts["answers", route, source] += 1
-            for prediction in answer.get("predictions", ()):
+            for prediction in result.get("predictions", ()):
                 self._counts["answers", route, prediction["source"]] += 1
         is_notable = status >= 400 or failure or seconds > SLOW_SECONDS
         if self._log_all or (is_notable and self._has_room_for(status)):

@@ -7,7 +7,7 @@ from penchant.store.database import Store
 from penchant.store.statistics import Distributions, Totals, count_distributions, count_totals
 
 # A count is kept for this many times as long as it took.
-_REST = 20
+_KEEP_FACTOR = 20
 
 
 class StatisticsCache:
@@ -15,14 +15,14 @@ class StatisticsCache:
         self._counting = asyncio.Lock()
         self._last: tuple[Totals, Distributions] | None = None
         self._revision = 0
-        self._rest_until = 0.0
+        self._keep_until = 0.0
 
-    async def take(self, store: Store, revision: int) -> tuple[Totals, Distributions]:
+    async def get(self, store: Store, revision: int) -> tuple[Totals, Distributions]:
         async with self._counting:
             began = monotonic()
-            if self._last is None or (revision != self._revision and began > self._rest_until):
+            if self._last is None or (revision != self._revision and began > self._keep_until):
                 self._last = await asyncio.to_thread(
                     lambda: (count_totals(store), count_distributions(store))
                 )
-                self._revision, self._rest_until = revision, began + _REST * (monotonic() - began)
+                self._revision, self._keep_until = revision, began + _KEEP_FACTOR * (monotonic() - began)
             return self._last

@@ -1,1 +1,1 @@
-"""The data API, a router for each resource."""
+"""A router for each resource."""

@@ -1,5 +1,4 @@
-from fastapi import Request
-
+from penchant.service.dependencies import Worker
 from penchant.service.http.problems import Problem
 from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.responses import Health
@@ -14,12 +13,12 @@ async def check_live() -> Health:
 
 
 @router.get("/health/ready", **needs(None))
-async def check_ready(request: Request) -> Health:
+async def check_ready(worker: Worker) -> Health:
     """Kernels are compiled, the active model, if there is one, is loaded, and the database is not gone.
 
     It stays ready while PostgreSQL is out of reach, because reads go on.
     """
-    view = request.app.state.view
+    view = worker.view
     if view.store.sqlite:
         view.store.sqlite.require_writable()
     if view.poller.loss:

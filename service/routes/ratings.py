@@ -1,6 +1,4 @@
-from fastapi import Request
-
-from penchant.service.dependencies import Writer
+from penchant.service.dependencies import Worker, Writer
 from penchant.service.http.problems import Problem
 from penchant.service.http.routing import Router, needs
 from penchant.service.schemas.fields import Id
@@ -13,12 +11,11 @@ router = Router(tags=["ratings"])
 
 
 @router.post("/ratings", **needs(Right.write))
-async def rate(body: NewRating | Batch[NewRating], writer: Writer, request: Request) -> Receipt:
+async def rate(body: NewRating | Batch[NewRating], worker: Worker) -> Receipt:
     """Store one rating or an array of them, all or none. The next read on any worker reflects them."""
     ratings = [Rating(row.user, row.item, row.rating, row.rated_at) for row in rows_of(body)]
-    for observe in request.app.state.rating_observers:
-        observe(ratings)
-    outcome = await writer.write(ratings)
+    worker.live_error.observe(ratings)
+    outcome = await worker.commits.write(ratings)
     if not isinstance(outcome, Counts):
         field = f"[{outcome.position}].rating" if isinstance(body, list) else "rating"
         raise Problem.off_scale(field, outcome.scale)

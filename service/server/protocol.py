@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from penchant.ids import MAX_ID_LENGTH
 from penchant.service import limits
-from penchant.service.http.json_chunks import PIECE_BYTES
+from penchant.service.http.json_chunks import CHUNK_BYTES
 from penchant.service.http.problems import Problem
 from penchant.service.server.connections import Connections
 from penchant.service.server.transport import PairedWrites
@@ -100,7 +100,7 @@ class Protocol(HttpToolsProtocol):
             + len(self.headers) * _HEADER_BYTES
             + (len(self.pipeline) + self.is_busy) * _REQUEST_BYTES
             # A larger body that the route has taken over counts in its lane.
-            + (min(self._body_bytes, PIECE_BYTES) if self.is_busy else 0)
+            + (min(self._body_bytes, CHUNK_BYTES) if self.is_busy else 0)
             + (len(self.cycle.body) if self.cycle else 0)
             + self.transport.get_write_buffer_size()
         )

@@ -11,11 +11,12 @@ from functools import partial
 import uvicorn
 
 from penchant.errors import PenchantError
+from penchant.service.app import create_app
 from penchant.service.monitoring import logs
 from penchant.service.server.connections import Connections, reserve_files
 from penchant.service.server.protocol import Protocol
 from penchant.service.server.supervisor import GRACE_SECONDS, Child
-from penchant.service.site import ServerConfig, create_worker_app
+from penchant.service.state import ServerConfig
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -37,7 +38,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_server(
-    site: ServerConfig,
+    config: ServerConfig,
     listener: socket.socket,
     workers: int,
     companions: Mapping[str, Callable[[], None]],
@@ -45,28 +46,28 @@ def run_server(
 ) -> None:
     """Serve until SIGTERM or Ctrl-C. This process is the first worker, which saves starting another."""
     logs.configure()
-    jobs = {f"worker {n}": partial(_work, site, listener) for n in range(2, workers + 1)} | dict(companions)
+    jobs = {f"worker {n}": partial(_work, config, listener) for n in range(2, workers + 1)} | dict(companions)
     children = [Child(name, job) for name, job in jobs.items()]
-    shutil.rmtree(site.tally_folder, ignore_errors=True)
+    shutil.rmtree(config.metrics_folder, ignore_errors=True)
     try:
-        site.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        site.tally_folder.mkdir(parents=True)
+        config.settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        config.metrics_folder.mkdir(parents=True)
     except OSError as error:
         raise PenchantError(f"Cannot write to the data folder: {error}. Check PENCHANT_DATA_DIR.") from None
     try:
         for child in children:
             child.start()
-        _work(site, listener, on_ready, children)
+        _work(config, listener, on_ready, children)
     finally:
         for child in children:
             child.stop()
         for child in children:
             child.join()
-        shutil.rmtree(site.tally_folder, ignore_errors=True)
+        shutil.rmtree(config.metrics_folder, ignore_errors=True)
 
 
 def _work(
-    site: ServerConfig,
+    config: ServerConfig,
     listener: socket.socket,
     on_ready: Callable[[], None] | None = None,
     children: Sequence[Child] = (),
@@ -88,8 +89,8 @@ def _work(
     # uvicorn raises the signal again once it has shut down, and by default that skips every `finally`.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        config = uvicorn.Config(
-            create_worker_app(site),
+        options = uvicorn.Config(
+            create_app(config),
             lifespan="on",
             http=partial(Protocol, connections),  # type: ignore[arg-type]
             ws="none",
@@ -99,4 +100,4 @@ def _work(
             server_header=False,
             timeout_graceful_shutdown=GRACE_SECONDS - 2,
         )
-        Worker(config).run([listener])
+        Worker(options).run([listener])

@@ -8,9 +8,10 @@ from http.client import HTTPResponse
 import pytest
 from sqlalchemy import event
 
+from penchant.service.access import Keyring, saved_api_key
+from penchant.service.app import create_app
 from penchant.service.http.routing import Route
-from penchant.service.keyring import Keyring, saved_key
-from penchant.service.site import create_api
+from penchant.service.state import ServerConfig
 from penchant.settings import Settings
 from penchant.store import api_keys
 from penchant.store.api_keys import Right
@@ -33,10 +34,10 @@ def right_for(operation):
     return Right.read if operation.startswith("GET ") or operation in READING_POSTS else Right.write
 
 
-def test_every_route_needs_its_right(site):
-    routes = create_api(Settings()).routes
-    assert {route.path for route in routes if not isinstance(route, Route)} == {"/static"}
-    operations = [f"{verb} {one.path}" for one in routes if isinstance(one, Route) for verb in one.methods]
+def test_every_route_needs_its_right(site, tmp_path):
+    routes = create_app(ServerConfig(Settings(), "main", tmp_path)).routes
+    assert all(isinstance(route, Route) for route in routes)
+    operations = [f"{verb} {one.path}" for one in routes for verb in one.methods]
     assert set(operations) > OPEN | PUBLIC | READING_POSTS
     held = {right: api_keys.create(site.store, f"walk-{right.name}", right) for right in Right}
 
@@ -116,9 +117,9 @@ def test_only_the_chosen_origin_is_let_in(site):
 
 def test_the_saved_key_lasts_and_an_empty_file_is_no_key(tmp_path):
     file = tmp_path / "data" / "api-key"
-    assert saved_key(file) == saved_key(file) != saved_key(tmp_path / "other")
+    assert saved_api_key(file) == saved_api_key(file) != saved_api_key(tmp_path / "other")
     file.write_text("\n")
-    assert len(saved_key(file)) > 40
+    assert len(saved_api_key(file)) > 40
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from sqlalchemy import Engine, event
 
 from penchant.model.model import Model
 from penchant.service.app import create_app
+from penchant.service.state import ServerConfig
 from penchant.store.events import Rating
 from penchant.trainer.background.job import train_once
 from tests.support.client import ids_of
@@ -53,14 +54,14 @@ def after_each_query():
 
 
 @pytest.fixture
-def served(store, settings, gate):
+def served(store, settings, gate, tmp_path):
     """Run a coroutine function with a client of a trained application in this process."""
     write_planted(store)
     train_once(store, settings)
 
     @asynccontextmanager
     async def client():
-        app = create_app(settings)
+        app = create_app(ServerConfig(settings, api_key=None, metrics_folder=tmp_path))
         async with (
             app.router.lifespan_context(app),
             httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as http,

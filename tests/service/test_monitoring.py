@@ -121,7 +121,7 @@ def test_a_failure_is_logged_with_its_id_and_stack_and_without_its_data(tmp_path
         async with httpx.AsyncClient(transport=transport) as http:
             return await http.get("http://localhost/fail/private-person")
 
-    api.add(router)
+    api.include_router(router)
     response = asyncio.run(ask())
     [text] = [JsonFormatter().format(record) for record in caplog.records if record.levelname == "ERROR"]
     assert "private-person" not in text
@@ -141,8 +141,8 @@ def send(monitor, methods):
 
 
 def test_a_caller_cannot_choose_labels(tmp_path):
-    send(RequestMonitor(Api(), tally := Counters(tmp_path), log_all=False), ["GET", "PURGE", "MKCOL"])
-    assert {method for method, _ in asyncio.run(tally.sums())["seconds"]} == {"GET", "other"}
+    send(RequestMonitor(Api(), counters := Counters(tmp_path), log_all=False), ["GET", "PURGE", "MKCOL"])
+    assert {method for method, _ in asyncio.run(counters.sums())["seconds"]} == {"GET", "other"}
 
 
 def test_a_flood_of_refusals_is_counted_and_leaves_the_log_room_for_failures(tmp_path, caplog, monkeypatch):
@@ -150,22 +150,23 @@ def test_a_flood_of_refusals_is_counted_and_leaves_the_log_room_for_failures(tmp
         await Response(status_code=401 if scope["method"] == "GET" else 503)(scope, receive, send)
 
     caplog.set_level(logging.INFO, requests.logger.name)
-    monitor = RequestMonitor(answer, tally := Counters(tmp_path), log_all=False)
+    monitor = RequestMonitor(answer, counters := Counters(tmp_path), log_all=False)
     for second, methods in enumerate([150 * ["GET"] + ["POST"], ["GET"]]):
         monkeypatch.setattr(requests, "perf_counter", second.__float__)
         send(monitor, methods)
     lines = [record for record in caplog.records if record.name == requests.logger.name]
     assert [line.fields["status"] for line in lines] == 100 * [401] + [503, 401]
-    assert sum(asyncio.run(tally.sums())["requests"].values()) == 152
+    assert sum(asyncio.run(counters.sums())["requests"].values()) == 152
 
 
 def test_workers_that_die_leave_their_counts_and_no_pile_of_files(tmp_path):
     living = Counters(tmp_path)
     living.counts["requests", "GET", 200] += 1
     life = (
-        "import asyncio, pathlib, sys; from penchant.service.monitoring.tally import Tally;"
-        "tally = Tally(pathlib.Path(sys.argv[1])); tally.counts['requests', 'GET', 200] += 10;"
-        "asyncio.run(tally.share())"
+        "import asyncio, pathlib, sys; "
+        "from penchant.service.monitoring.counters import Counters;"
+        "counters = Counters(pathlib.Path(sys.argv[1])); counters.counts['requests', 'GET', 200] += 10;"
+        "asyncio.run(counters.flush())"
     )
     for _ in range(3):
         subprocess.run([sys.executable, "-c", life, tmp_path], check=True)

@@ -1,4 +1,4 @@
-"""A body that is parsed in pieces has to come out as if it were parsed whole."""
+"""A body that is parsed in chunks has to come out as if it were parsed whole."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from penchant import items
 from penchant.service import limits
-from penchant.service.http.admission import Claim, Intake
+from penchant.service.http.admission import AdmissionQueue, Ticket
 from penchant.service.http.bodies import BodyParser
 from penchant.service.http.problems import Problem
 from penchant.service.schemas.requests import Pairs, Visitor
@@ -34,19 +34,19 @@ bodies = st.tuples(st.just(ITEMS), st.lists(entries, min_size=3)) | st.tuples(
 )
 
 
-async def parse(form, text, intake=None):
+async def parse(form, text, queue=None):
     async def receive():
         return {"type": "http.request", "body": text}
 
     return await PARSERS[form](
-        {"headers": [(b"content-type", b"application/json")]}, receive, Claim(intake or Intake())
+        {"headers": [(b"content-type", b"application/json")]}, receive, Ticket(queue or AdmissionQueue())
     )
 
 
 @settings(max_examples=100, derandomize=True, database=None, deadline=None)
 @given(bodies, st.sampled_from([None, 0, 3]), st.integers(1, 200), st.none() | st.floats(0, 1))
 @example((ITEMS, 300 * [{"item": "},{", "attributes": {"a": 1}}]), None, 7, None)
-def test_pieces_of_any_size_give_the_same_rows_or_the_same_refusal(body, indent, piece_bytes, damage):
+def test_pieces_of_any_size_give_the_same_rows_or_the_same_refusal(body, indent, chunk_bytes, damage):
     form, value = body
     text = json.dumps(value, indent=indent, ensure_ascii=False).encode()
     if damage is not None:
@@ -57,8 +57,8 @@ def test_pieces_of_any_size_give_the_same_rows_or_the_same_refusal(body, indent,
     except ValidationError as error:
         expected = error.errors()[0]
     with (
-        patch("penchant.service.http.json_chunks.PIECE_BYTES", piece_bytes),
-        patch("penchant.service.http.bodies.PIECE_BYTES", 0),
+        patch("penchant.service.http.json_chunks.CHUNK_BYTES", chunk_bytes),
+        patch("penchant.service.http.bodies.CHUNK_BYTES", 0),
     ):
         if isinstance(expected, dict):
             with pytest.raises(Problem) as refusal:
@@ -96,12 +96,12 @@ def test_a_body_at_every_limit_is_accepted():
 def test_others_get_a_turn_for_every_few_hundred_rows_however_many_bodies_wait():
     async def count_turns():
         text = json.dumps(limits.BATCH * [{"item": "dune"}]).encode()
-        parsing, turns = asyncio.gather(*(parse(ITEMS, text, intake) for _ in range(3))), 0
+        parsing, turns = asyncio.gather(*(parse(ITEMS, text, queue) for _ in range(3))), 0
         while not parsing.done():
             turns += 1
             await asyncio.sleep(0)
         assert [len(rows) for rows in parsing.result()] == 3 * [limits.BATCH]
         return turns
 
-    intake = Intake()
+    queue = AdmissionQueue()
     assert asyncio.run(count_turns()) > 3 * limits.BATCH / 500

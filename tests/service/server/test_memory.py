@@ -2,7 +2,7 @@ import asyncio
 import gc
 import weakref
 
-from penchant.service.server.memory import Reclaimer
+from penchant.service.server.memory import MemoryReclaimer
 
 
 class Cycle:
@@ -11,7 +11,7 @@ class Cycle:
 
 
 def test_cycles_are_collected_below_the_workers_threshold_and_not_at_every_call():
-    reclaim, freed = Reclaimer(), []
+    reclaim, freed = MemoryReclaimer(), []
     gc.disable()
     try:
         for _ in range(2):
