@@ -8,6 +8,7 @@ from penchant.errors import PenchantError
 
 # Models compute in single precision, which must still tell the ratings apart.
 LARGEST_END = 1e6
+_DIGITS = 9
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,11 @@ class Scale:
     @property
     def span(self) -> float:
         return self.high - self.low
+
+    @property
+    def steps_a_point(self) -> float:
+        """Ratings reach a training as whole numbers of such steps, which are finer than single precision."""
+        return 10.0 ** (_DIGITS - math.ceil(math.log10(max(-self.low, self.high))))
 
     def at(self, share: float) -> float:
         """Return the rating that lies `share` of the way from the lowest to the highest."""

@@ -95,8 +95,8 @@ def import_(
         raise PenchantError("--row-numbers goes with --wide, and --attribute with --items.")
     roles = ("user", "item", "rating", "time", "title", "categories", "group")
     named = zip(roles, (user, item, rating, time, title, categories, group), strict=True)
-    reading = ReadOptions(
-        kind="items" if items else "seen" if seen else "ratings",
+    options = ReadOptions(
+        subject="items" if items else "seen" if seen else "ratings",
         encoding=encoding,
         delimiter="\t" if delimiter == r"\t" else delimiter,
         sheet=sheet,
@@ -119,7 +119,7 @@ def import_(
     # Unwinding removes the scratch copy of the data.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_installation() as (_, store), progress_bar() as report:
-        job = Import(source, reading, policy, chosen_scale, rejects_folder, print, report)
+        job = Import(source, options, policy, chosen_scale, rejects_folder, print, report)
         verdicts: dict[Any, int] = job.run(store, launched_at())
     if dry_run:
         print("This is a dry run, and nothing was changed. An import would give:")

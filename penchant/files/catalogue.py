@@ -12,7 +12,7 @@ from penchant import ids, items
 from penchant.errors import PenchantError
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe, find_column
-from penchant.files.options import ReadOptions, Source
+from penchant.files.options import ReadOptions, Source, Wording
 from penchant.files.times import read_time, time_problem
 from penchant.files.workspace import Workspace
 from penchant.items import Edit, Fields, check_attribute
@@ -29,32 +29,32 @@ _AMOUNT = re.compile(
 _WORDS = dict.fromkeys(["", "n/a", "#n/a", "nan", "null"]) | {"true": True, "false": False}
 
 
-def check_items(space: Workspace, table: Source, reading: ReadOptions) -> str:
+def check_items(workspace: Workspace, source: Source, options: ReadOptions) -> str:
     """Fill the table `checked`, where a bad row has a `problem`, and say which columns were read."""
-    columns = choose_columns(table, reading)
-    extra = {table.names[at]: at for at in (find_column(table, name) for name in reading.attributes)}
+    columns = choose_columns(source, options)
+    extra = {source.names[at]: at for at in (find_column(source, name) for name in options.attributes)}
     cell = dict.fromkeys([*_TEXTS, "hidden", "time"], "NULL::VARCHAR")
     cell |= {role: f"cells[{position + 1}]" for role, position in columns.items()}
     texts = [cell[role] for role in _TEXTS] + [f"cells[{position + 1}]" for position in extra.values()]
-    space.run(f"""
+    workspace.run(f"""
         CREATE TABLE entries AS
         SELECT line, flaw, {cell["item"]} AS item, {cell["hidden"]} AS hidden, {cell["time"]} AS time,
-            [{", ".join(cells.text(text, table.exact) for text in texts)}] AS texts
+            [{", ".join(cells.text(text, source.exact) for text in texts)}] AS texts
         FROM records WHERE flaw IS NOT NULL OR {cells.is_filled("cells")}""")
-    if not table.exact:
-        cells.refuse_totals(space, cell["item"])
-    separator = reading.category_separator or _usual_separator(space)
+    if not source.exact:
+        cells.refuse_totals(workspace, cell["item"])
+    separator = options.category_separator or _usual_separator(workspace, options.wording)
     rows = f"""
-        SELECT line, {cells.id_text(space, "entries", "item", table.exact)} AS id, texts,
+        SELECT line, {cells.id_text(workspace, "entries", "item", source.exact)} AS id, texts,
             {cells.truth("hidden")} AS is_hidden, moment,
-            coalesce(flaw, {cells.id_problem("item", "item", "id", table.exact)},
-                {time_problem()},
+            coalesce(flaw, {cells.id_problem("item", "item", "id", source.exact)},
+                {time_problem(options.wording)},
                 CASE WHEN is_hidden IS NULL AND NOT {cells.is_nothing("hidden")}
                     THEN 'hidden is ' || {cells.shown("hidden")} || ', not true or false' END)
-        FROM (SELECT *, {read_time(space, "entries", reading)} AS moment FROM entries)"""
+        FROM (SELECT *, {read_time(workspace, "entries", options)} AS moment FROM entries)"""
 
     def checked() -> Iterator[tuple[int, str, str, str | None]]:
-        for line, id, texts, hidden, added_at, problem in space.stream(rows):
+        for line, id, texts, hidden, added_at, problem in workspace.stream(rows):
             fields: Fields = {}
             try:
                 fields = _fields(texts, list(extra), separator)
@@ -67,26 +67,26 @@ def check_items(space: Workspace, table: Source, reading: ReadOptions) -> str:
             yield line, id, orjson.dumps(fields).decode(), problem
 
     types = {"line": "BIGINT", "id": "VARCHAR", "fields": "VARCHAR", "problem": "VARCHAR"}
-    space.run(f"CREATE TABLE checked AS {space.spool(checked(), types)}")
-    return describe(table, columns | {f"the attribute {name!r}": at for name, at in extra.items()})
+    workspace.run(f"CREATE TABLE checked AS {workspace.spool(checked(), types)}")
+    return describe(source, columns | {f"the attribute {name!r}": at for name, at in extra.items()})
 
 
-def keep_last(space: Workspace) -> tuple[Iterator[Edit], int]:
+def keep_last(workspace: Workspace) -> tuple[Iterator[Edit], int]:
     """Return each item's last row as an edit, and how many repeats gave way."""
     good = "checked WHERE problem IS NULL"
-    (repeats,) = space.one(f"SELECT count(*) - count(DISTINCT id) FROM {good}")
+    (repeats,) = workspace.one(f"SELECT count(*) - count(DISTINCT id) FROM {good}")
     last = f"SELECT id, arg_max(fields, line) FROM {good} GROUP BY id ORDER BY min(line)"
-    rows = space.stream(last if repeats else f"SELECT id, fields FROM {good} ORDER BY line")
+    rows = workspace.stream(last if repeats else f"SELECT id, fields FROM {good} ORDER BY line")
     return (Edit(id, orjson.loads(fields)) for id, fields in rows), repeats
 
 
-def _usual_separator(space: Workspace) -> str:
-    has_bars, doubtful = space.one("""
+def _usual_separator(workspace: Workspace, wording: Wording) -> str:
+    has_bars, doubtful = workspace.one("""
         SELECT bool_or(contains(text, '|')), min(text) FILTER (regexp_matches(text, '[,;]'))
         FROM (SELECT texts[2] AS text FROM entries) WHERE left(text, 1) NOT IN ('[', '{')""")
     if doubtful and not has_bars:
         raise PenchantError(
-            f"{doubtful[:80]!r} could be one category or several. Give --category-separator ',' or ';' to "
+            f"{doubtful[:80]!r} could be one category or several. Give {wording.separator}',' or ';' to "
             "split it, or '|' to keep it whole."
         )
     return "|"

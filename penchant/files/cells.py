@@ -55,14 +55,14 @@ def shown(cell: str) -> str:
     return _replace(f"to_json(left({cell}, 40))::VARCHAR", r"\p{Cc}", "?")
 
 
-def id_text(space: Workspace, source: str, cell: str, exact: bool) -> str:
+def id_text(workspace: Workspace, table: str, cell: str, exact: bool) -> str:
     """A column's ids. If all are like 7.0, they are integers that pandas or a spreadsheet has widened.
     If all are like 'ann', they are quoted as in SQL, unless all could be an export's guarded ones.
     """
 
     def are_all(is_like: str) -> bool:
         return not (
-            exact or space.one(f"SELECT 1 FROM {source} WHERE {bare} <> '' AND NOT ({is_like}) LIMIT 1")
+            exact or workspace.one(f"SELECT 1 FROM {table} WHERE {bare} <> '' AND NOT ({is_like}) LIMIT 1")
         )
 
     bare = trimmed(cell)
@@ -83,10 +83,10 @@ def is_filled(row: str) -> str:
     return f"{trimmed(f'array_to_string({row}, chr(32))')} <> ''"
 
 
-def refuse_totals(space: Workspace, cell: str) -> None:
+def refuse_totals(workspace: Workspace, cell: str) -> None:
     """In a matrix or a catalogue, a row of sums at the end would pass for a user or an item."""
     last = f"SELECT arg_max({trimmed(cell)}, line) AS id FROM records WHERE {cell} <> ''"
-    if found := space.one(f"FROM ({last}) WHERE regexp_full_match(id, '{SUMMARY}')"):
+    if found := workspace.one(f"FROM ({last}) WHERE regexp_full_match(id, '{SUMMARY}')"):
         raise PenchantError(f"The last row is {found[0]!r}. Remove it, or put ' before it if it is an id.")
 
 

@@ -85,12 +85,12 @@ def write_rows(
             f"{path} cannot be written. Give a file in a folder that exists, or - for a pipe."
         )
     with (
-        open_workspace() as space,
-        TemporaryDirectory(prefix=".export-", dir=space.folder if to_output else path.parent) as folder,
+        open_workspace() as workspace,
+        TemporaryDirectory(prefix=".export-", dir=workspace.folder if to_output else path.parent) as folder,
     ):
-        source = space.spool(rows, {name: _SPOOLED[kind] for name, kind in columns.items()})
+        source = workspace.spool(rows, {name: _SPOOLED[kind] for name, kind in columns.items()})
         draft = Path(folder, "draft").absolute()
-        (count,) = space.one(f"COPY (SELECT {selected} {source}) TO {literal(draft)} ({options})")
+        (count,) = workspace.one(f"COPY (SELECT {selected} {source}) TO {literal(draft)} ({options})")
         if to_output:
             with draft.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from penchant.errors import PenchantError
-from penchant.files import catalogue, pairs, rejects
+from penchant.files import catalogue, events, rejects
 from penchant.files.formats.query import SqlSource, read_query
 from penchant.files.formats.unpacking import read_file
 from penchant.files.options import ReadOptions, Source
@@ -22,7 +22,7 @@ class Import:
     """Imports everything or nothing, and tells `say` what it understood."""
 
     source: Path | SqlSource
-    reading: ReadOptions = field(default_factory=ReadOptions)
+    options: ReadOptions = field(default_factory=ReadOptions)
     policy: Policy = field(default_factory=Policy)
     scale: Scale | None = None
     # With a folder, bad rows go to a file there and do not stop the import.
@@ -35,7 +35,7 @@ class Import:
             raise PenchantError(
                 "--mirror would delete what --skip-bad skips. Leave bad rows out of the source."
             )
-        if self.policy.mirror and self.reading.kind == "items":
+        if self.policy.mirror and self.options.subject == "items":
             raise PenchantError(
                 "--mirror would erase missing items with their ratings. Import `hidden` instead."
             )
@@ -49,50 +49,52 @@ class Import:
                 f"The scale is {state.scale}. Change it with `penchant scale -- {self.scale}`."
             )
         self.report_progress("Reading", 0, 0)
-        with open_workspace() as space:
+        with open_workspace() as workspace:
             if isinstance(self.source, SqlSource):
-                table = read_query(space, self.source)
+                source = read_query(workspace, self.source)
             else:
-                table = read_file(space, self.source, self.reading)
-            self.say(f"Format: {table.format}{'' if table.has_header else ', without a header'}")
-            if self.reading.kind == "items":
-                return self._items(space, table, store)
-            return self._pairs(space, table, store, self.scale or state.chosen_scale, start)
+                source = read_file(workspace, self.source, self.options)
+            self.say(f"Format: {source.format}{'' if source.has_header else ', without a header'}")
+            if self.options.subject == "items":
+                return self._items(workspace, source, store)
+            return self._events(workspace, source, store, self.scale or state.chosen_scale, start)
 
-    def _items(self, space: Workspace, table: Source, store: Store) -> Counter[Verdict]:
-        self.say(f"Columns: {catalogue.check_items(space, table, self.reading)}")
-        self._screen(space, table)
-        edits, repeats = catalogue.keep_last(space)
+    def _items(self, workspace: Workspace, source: Source, store: Store) -> Counter[Verdict]:
+        self.say(f"Columns: {catalogue.check_items(workspace, source, self.options)}")
+        self._screen(workspace, source)
+        edits, repeats = catalogue.keep_last(workspace)
         if repeats:
             self.say(f"Repeated items: {repeats:,} (the last of each is kept)")
         self.report_progress("Saving", 0, 0)
         return merge_items(store, edits, self.policy)
 
-    def _pairs(
-        self, space: Workspace, table: Source, store: Store, known: Scale | None, start: Start
+    def _events(
+        self, workspace: Workspace, source: Source, store: Store, known: Scale | None, start: Start
     ) -> Counter[Verdict]:
-        are_ratings = self.reading.kind == "ratings"
-        self.say(f"Columns: {pairs.gather_entries(space, table, self.reading)}")
-        scale = pairs.check_entries(space, table, self.reading, known if are_ratings else None)
+        are_ratings = self.options.subject == "ratings"
+        self.say(f"Columns: {events.gather_entries(workspace, source, self.options)}")
+        scale = events.check_entries(workspace, source, self.options, known if are_ratings else None)
         if scale:
             self.say(f"Scale: {scale}{'' if known else ', the narrowest usual one that fits'}")
-        if self.reading.unrated:
-            self.say(f"Dropped as unrated: {pairs.count_unrated(space):,}")
-        if period := pairs.period(space):
+        if self.options.unrated:
+            self.say(f"Dropped as unrated: {events.count_unrated(workspace):,}")
+        if period := events.period(workspace):
             self.say(f"Times: {period}")
-        self._screen(space, table)
-        arrivals, repeats = pairs.keep_newest(space, are_ratings, store.now(), self.report_progress)
+        self._screen(workspace, source)
+        rows, repeats = events.keep_newest(workspace, are_ratings, store.now(), self.report_progress)
         if repeats:
             self.say(f"Repeated pairs: {repeats:,} (the newest of each is kept, or else the last)")
-        self.say(f"Rows: {arrivals.count:,}, users: {len(arrivals.users):,}, items: {len(arrivals.items):,}")
-        return merge(store, RATINGS if are_ratings else SEEN, arrivals, scale, self.policy, start, self.say)
+        self.say(f"Rows: {rows.count:,}, users: {len(rows.users):,}, items: {len(rows.items):,}")
+        return merge(store, RATINGS if are_ratings else SEEN, rows, scale, self.policy, start, self.say)
 
-    def _screen(self, space: Workspace, table: Source) -> None:
-        if not (bad := rejects.count_bad(space)):
+    def _screen(self, workspace: Workspace, source: Source) -> None:
+        if not (bad := rejects.count_bad(workspace)):
             return
         if self.rejects_folder is None:
-            raise rejects.refusal(space, table, bad)
+            raise rejects.refusal(workspace, source, bad, self.options.wording)
         where = (
-            "" if self.policy.dry_run else f", written to {rejects.write(space, table, self.rejects_folder)}"
+            ""
+            if self.policy.dry_run
+            else f", written to {rejects.write(workspace, source, self.rejects_folder)}"
         )
         self.say(f"Bad rows skipped: {bad:,}{where}")

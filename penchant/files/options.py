@@ -9,10 +9,31 @@ _LISTED = 16
 
 
 @dataclass(frozen=True, slots=True)
+class Wording:
+    """How messages name their remedies. The defaults are the command's, and the library has its own."""
+
+    column: str = "--{role} COLUMN"
+    no_column: str = "--{role} none"
+    naming: str = "Name each, by its header or its position"
+    any_scale: str = "--scale LOW..HIGH"
+    scale: str = "--scale {low:g}..{high:g}"
+    unrated: str = "--unrated {value}"
+    timezone: str = "--timezone {name}"
+    day_first: str = "--day-first"
+    month_first: str = "--month-first"
+    separator: str = "--category-separator "
+    if_matrix: str = "use --wide"
+    if_unrated: str = "For a catalogue use --items, and for events without ratings --seen."
+    if_bad_rows: str = "Correct the source, or add --skip-bad to import the rest."
+    if_wrong_scale: str = "give --scale for a first import, or change it with `penchant scale`"
+    nothing_done: str = ", so nothing was imported"
+
+
+@dataclass(frozen=True, slots=True)
 class ReadOptions:
     """How to read a source. Whatever is None is found from the source itself."""
 
-    kind: Subject = "ratings"
+    subject: Subject = "ratings"
     encoding: str = "utf-8"
     delimiter: str | None = None
     sheet: str | None = None
@@ -27,6 +48,7 @@ class ReadOptions:
     timezone: str = "UTC"
     attributes: Sequence[str] = ()
     category_separator: str | None = None
+    wording: Wording = Wording()
 
 
 @dataclass(frozen=True, slots=True)

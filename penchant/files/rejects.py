@@ -5,8 +5,9 @@ from pathlib import Path
 
 from penchant.errors import PenchantError
 from penchant.files import cells
-from penchant.files.options import Source
+from penchant.files.options import Source, Wording
 from penchant.files.workspace import Workspace, literal
+from penchant.phrases import counted
 
 _SHOWN = 5
 _BAD = """(
@@ -14,34 +15,34 @@ _BAD = """(
     FROM checked WHERE problem IS NOT NULL GROUP BY line)"""
 
 
-def count_bad(space: Workspace) -> int:
-    return int(space.one("SELECT count(DISTINCT line) FROM checked WHERE problem IS NOT NULL")[0])
+def count_bad(workspace: Workspace) -> int:
+    return int(workspace.one("SELECT count(DISTINCT line) FROM checked WHERE problem IS NOT NULL")[0])
 
 
-def refusal(space: Workspace, table: Source, bad: int) -> PenchantError:
-    first = space.run(f"SELECT line, left(problem, 300) FROM {_BAD} ORDER BY line LIMIT {_SHOWN}")
-    lines = [f"{bad:,} bad {'row' if bad == 1 else 'rows'}, so nothing was imported:"]
-    lines += [f"  {table.place} {line}: {problem}" for line, problem in first]
-    lines.append("Correct the source, or add --skip-bad to import the rest.")
+def refusal(workspace: Workspace, source: Source, bad: int, wording: Wording) -> PenchantError:
+    first = workspace.run(f"SELECT line, left(problem, 300) FROM {_BAD} ORDER BY line LIMIT {_SHOWN}")
+    lines = [f"{counted(bad, 'bad row')}{wording.nothing_done}:"]
+    lines += [f"  {source.place} {line}: {problem}" for line, problem in first]
+    lines.append(wording.if_bad_rows)
     if any(problem.startswith("the rating") for _, problem in first):
-        lines.append("If a value stands for no rating, drop it with --unrated VALUE.")
-    if any("outside the scale" in problem for _, problem in first):
         lines.append(
-            "If the scale is wrong, give --scale for a first import, or change it with `penchant scale`."
+            f"If a value stands for no rating, drop it with {wording.unrated.format(value='VALUE')}."
         )
+    if any("outside the scale" in problem for _, problem in first):
+        lines.append(f"If the scale is wrong, {wording.if_wrong_scale}.")
     return PenchantError("\n".join(lines))
 
 
-def write(space: Workspace, table: Source, folder: Path) -> Path:
+def write(workspace: Workspace, source: Source, folder: Path) -> Path:
     """Write the bad rows, each with its place and cause, under a name that is not taken."""
     paths = (folder / ("rejects.csv" if n == 1 else f"rejects-{n}.csv") for n in count(1))
     path = next(path for path in paths if not path.exists())
     # Cells beyond the header's are kept too, in the last column.
-    rest = f"array_to_string(cells[{len(table.names)}:], ',')"
-    texts = [f"cells[{position}]" for position in range(1, len(table.names))] + [rest]
-    header = [literal(f"rejected_{table.place}"), "'rejected_because'", *map(literal, table.names)]
-    safe = [cells.guarded(cells.text(text, table.exact)) for text in texts]
-    space.run(f"""COPY (SELECT * EXCLUDE (position) FROM (
+    rest = f"array_to_string(cells[{len(source.names)}:], ',')"
+    texts = [f"cells[{position}]" for position in range(1, len(source.names))] + [rest]
+    header = [literal(f"rejected_{source.place}"), "'rejected_because'", *map(literal, source.names)]
+    safe = [cells.guarded(cells.text(text, source.exact)) for text in texts]
+    workspace.run(f"""COPY (SELECT * EXCLUDE (position) FROM (
             SELECT 0 AS position, {", ".join(map(cells.guarded, header))}
             UNION ALL SELECT line, line::VARCHAR, problem, {", ".join(safe)}
             FROM records JOIN {_BAD} USING (line))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from penchant.errors import PenchantError
+from penchant.files.options import Wording
 from penchant.scale import Scale
 
 # Narrowest first.
@@ -13,7 +14,7 @@ _COMMON = 0.05
 _ENOUGH = 100
 
 
-def choose_scale(counts: Mapping[float, int]) -> Scale:
+def choose_scale(counts: Mapping[float, int], wording: Wording) -> Scale:
     """Pick the narrowest usual scale for the values, given how often each occurs. Strays fall outside it."""
     counts = _without_strays(counts)
     low, high = min(counts), max(counts)
@@ -21,7 +22,8 @@ def choose_scale(counts: Mapping[float, int]) -> Scale:
     if not fitting:
         raise PenchantError(
             f"The ratings run from {low:g} to {high:g}, which fits no usual scale. Check the rating column. "
-            "Then give the scale with --scale LOW..HIGH, or drop a placeholder with --unrated VALUE."
+            f"Then give the scale with {wording.any_scale}, "
+            f"or drop a placeholder with {wording.unrated.format(value='VALUE')}."
         )
     # Ratings that are all 1 say nothing for 0..1.
     scale = fitting[low == high == 1]
@@ -30,13 +32,14 @@ def choose_scale(counts: Mapping[float, int]) -> Scale:
     if low == 0 and high > 1 and zeros >= _COMMON * total and zeros > 3 * low_ratings:
         raise PenchantError(
             f"{zeros:,} of {total:,} ratings are 0 and few others are low, so 0 may mean unrated. "
-            f"Add --unrated 0 to drop them, or --scale {scale} to keep them as the lowest rating."
+            f"Add {wording.unrated.format(value=0)} to drop them, "
+            f"or {wording.scale.format(low=scale.low, high=scale.high)} to keep them as the lowest rating."
         )
     # Lists learn from the scale's top quarter, which thumbs of -1 and 1 would never reach on -10..10.
     if total >= _ENOUGH and scale.span > 5 and high < scale.at(0.75):
         raise PenchantError(
             f"The ratings run from {low:g} to {high:g}, and none is near the top of the usual scale {scale}. "
-            "Give their own scale with --scale LOW..HIGH."
+            f"Give their own scale with {wording.any_scale}."
         )
     return scale
 

@@ -5,7 +5,7 @@ import duckdb
 from penchant import times
 from penchant.errors import PenchantError
 from penchant.files import cells
-from penchant.files.options import ReadOptions
+from penchant.files.options import ReadOptions, Wording
 from penchant.files.workspace import Workspace, literal
 
 _DAY_AND_MONTH = r"^\s*(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b"
@@ -27,13 +27,14 @@ _CLOCKS = {
 }
 
 
-def read_time(space: Workspace, source: str, reading: ReadOptions) -> str:
-    """An expression for the moment in the column `time` of `source`, or NULL if there is none."""
+def read_time(workspace: Workspace, table: str, options: ReadOptions) -> str:
+    """An expression for the moment in the column `time` of `table`, or NULL if there is none."""
     try:
-        space.run(f"SET GLOBAL TimeZone = {literal(reading.timezone)}")
+        workspace.run(f"SET GLOBAL TimeZone = {literal(options.timezone)}")
     except duckdb.Error:
-        raise PenchantError(f"--timezone {reading.timezone} is not a name such as Europe/Paris.") from None
-    order = "%d/%m" if _is_day_first(space, source, reading) else "%m/%d"
+        given = options.wording.timezone.format(name=options.timezone)
+        raise PenchantError(f"{given} is not a name such as Europe/Paris.") from None
+    order = "%d/%m" if _is_day_first(workspace, table, options) else "%m/%d"
     dates = [f"{order}/%y", f"{order}/%Y", "%Y/%m/%d", *_DATES_IN_WORDS]
     formats = {end: ", ".join(literal(date + clock) for date in dates) for clock, end in _CLOCKS.items()}
     by_clock = " ".join(
@@ -45,7 +46,7 @@ def read_time(space: Workspace, source: str, reading: ReadOptions) -> str:
         f"WHEN {_within(low, high)} THEN round(n * 1000 / {units})::BIGINT"
         for low, high, units in times.EPOCH_UNITS
     )
-    space.run(rf"""
+    workspace.run(rf"""
         CREATE MACRO local_ms(moment) AS epoch_ms(moment::TIMESTAMPTZ);
         CREATE MACRO from_number(n) AS coalesce(
             CASE WHEN ({spells_date}) AND n = floor(n)
@@ -68,14 +69,15 @@ def read_time(space: Workspace, source: str, reading: ReadOptions) -> str:
             THEN coalesce(from_number({cells.number("time")}), from_words({cells.trimmed("time")})) END)"""
 
 
-def time_problem() -> str:
+def time_problem(wording: Wording) -> str:
     """Why the columns `time` and `moment` do not make a usable time, if so."""
+    no_date = literal(f" is not a date ({wording.no_column.format(role='time')} ignores the column)")
     return f"""CASE
         WHEN moment > {times.latest_allowed_time()}
             THEN 'the time ' || {cells.shown("time")} || ' is in the future'
         WHEN moment < 0 THEN 'the time ' || {cells.shown("time")} || ' is before 1970'
         WHEN moment IS NULL AND time IS NOT NULL THEN CASE WHEN NOT {cells.is_nothing("time")}
-            THEN 'the time ' || {cells.shown("time")} || ' is not a date (--time none ignores the column)' END
+            THEN 'the time ' || {cells.shown("time")} || {no_date} END
     END"""
 
 
@@ -83,23 +85,23 @@ def _within(low: float, high: float) -> str:
     return f"n >= {low:.0f} AND n < {high:.0f}"
 
 
-def _is_day_first(space: Workspace, source: str, reading: ReadOptions) -> bool:
-    if reading.day_first is not None:
-        return reading.day_first
+def _is_day_first(workspace: Workspace, table: str, options: ReadOptions) -> bool:
+    if options.day_first is not None:
+        return options.day_first
     first, second = (f"regexp_extract(time, {literal(_DAY_AND_MONTH)}, {n})::INTEGER" for n in (1, 2))
-    day_first, month_first, either, short, all_short = space.one(f"""
+    day_first, month_first, either, short, all_short = workspace.one(f"""
         SELECT min(time) FILTER ({first} > 12), min(time) FILTER ({second} > 12),
             min(time) FILTER ({first} <> {second}),
             min(time) FILTER (regexp_matches(time, {literal(_YEAR_AT_EITHER_END)})),
             bool_and(regexp_matches(time, {literal(_SHORT_WITH_SLASHES)}) AND {first} <= year(today()) % 100)
-        FROM {source} WHERE regexp_matches(time, {literal(_DAY_AND_MONTH)})""")
+        FROM {table} WHERE regexp_matches(time, {literal(_DAY_AND_MONTH)})""")
     # With slashes the year is mostly last, but only a day that is no year yet shows that.
     if short := short or (all_short and day_first):
         raise PenchantError(
             f"In the date {short!r}, the year could be first or last. "
-            "If it is last, add --day-first. If not, write it with four digits."
+            f"If it is last, add {options.wording.day_first}. If not, write it with four digits."
         )
-    advice = "Say which comes first with --day-first or --month-first."
+    advice = f"Say which comes first with {options.wording.day_first} or {options.wording.month_first}."
     if day_first and month_first:
         raise PenchantError(f"The day is first in {day_first!r} and second in {month_first!r}. {advice}")
     if either and not day_first and not month_first:

@@ -73,10 +73,10 @@ def open_workspace() -> Iterator[Workspace]:
         }
         try:
             with duckdb.connect(config=config) as database, _interruptible(database):
-                space = Workspace(database, Path(folder))
-                (threads,) = space.one("SELECT current_setting('threads')")
-                space.run(f"SET threads = {min(threads, MOST_THREADS)}; SET enable_progress_bar = false")
-                yield space
+                workspace = Workspace(database, Path(folder))
+                (threads,) = workspace.one("SELECT current_setting('threads')")
+                workspace.run(f"SET threads = {min(threads, MOST_THREADS)}; SET enable_progress_bar = false")
+                yield workspace
         except BrokenPipeError:
             raise
         except RuntimeError as error:

@@ -4,7 +4,6 @@ The database joins each column of a part into one text, and NumPy parses it. Tha
 the drivers' rows, and holds no Python object for a rating.
 """
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,8 +19,6 @@ from penchant.store.state import State, read_state
 from penchant.times import UNDATED
 
 _ROWS_A_PART = 2_000_000
-# Values travel as whole numbers of this many digits, which is more than single precision holds.
-_DIGITS = 9
 
 _Part = dict[str, NDArray[Any]]
 
@@ -42,7 +39,7 @@ def load_interactions(
             times = {"times": func.coalesce(time, UNDATED)} if with_times else {}
             return _read_parts(connection, state, table, {"values": value} | times)
 
-        unit = 10.0 ** (_DIGITS - math.ceil(math.log10(max(-state.scale.low, state.scale.high))))
+        unit = state.scale.steps_a_point
         value_and_mark = 2 * cast(func.round(ratings.rating * unit), BigInteger)
         if fresh_after is not None:
             value_and_mark += case((ratings.revision > fresh_after, 1), else_=0)

@@ -14,13 +14,13 @@ class Importer:
     def __init__(self, store, folder):
         self.store, self.folder, self.said = store, folder, []
 
-    def __call__(self, source, policy=None, scale=None, skip_bad=False, **reading):
+    def __call__(self, source, policy=None, scale=None, skip_bad=False, **options):
         if isinstance(source, str | bytes):
             path = self.folder / "it's [a] fi*le"
             path.write_bytes(source.encode() if isinstance(source, str) else source)
             source = path
         rejects = self.folder if skip_bad else None
-        job = Import(source, ReadOptions(**reading), policy or Policy(), scale, rejects, self.said.append)
+        job = Import(source, ReadOptions(**options), policy or Policy(), scale, rejects, self.said.append)
         return dict(+job.run(self.store))
 
     def ratings(self):

@@ -26,57 +26,57 @@ def described(load):
     ],
 )
 def test_catalogues_are_read_as_they_come(read, text):
-    assert read(text, kind="items") == {"added": 2}
+    assert read(text, subject="items") == {"added": 2}
     assert described(read) == {"01": ("Tale, The", ["Action", "Comedy"]), "2": ('"Up" II', [])}
 
 
 def test_fields_that_the_file_lacks_stay(load):
-    load('item,title,group,hidden,attributes\na,Old,g,true,"{""size"": 1}"\n', kind="items")
+    load('item,title,group,hidden,attributes\na,Old,g,true,"{""size"": 1}"\n', subject="items")
     text = "item,title,price,code,cost\na,Older,,,\na,New,12.5,007,3\n"
-    assert load(text, kind="items", attributes=["price", "code"]) == {"replaced": 1}
+    assert load(text, subject="items", attributes=["price", "code"]) == {"replaced": 1}
     state = load.store.state()
-    assert load(text, kind="items", attributes=["price", "code"]) == {"same": 1}
-    assert load("item,title\nb,Dry\n", Policy(dry_run=True), kind="items") == {"added": 1}
+    assert load(text, subject="items", attributes=["price", "code"]) == {"same": 1}
+    assert load("item,title\nb,Dry\n", Policy(dry_run=True), subject="items") == {"added": 1}
     assert load.store.state() == state
-    load('{"item": "a", "group": null}\n{"item": "b", "title": "B"}', kind="items")
+    load('{"item": "a", "group": null}\n{"item": "b", "title": "B"}', subject="items")
     assert load.items()["a"][2:7] == ("New", [], None, True, {"size": 1, "price": 12.5, "code": "007"})
 
 
 def test_categories_with_commas_need_a_decision(read):
     text = 'item,categories\na,"Home, Garden"\n'
     with pytest.raises(PenchantError, match="--category-separator"):
-        read(text, kind="items")
-    read(text, kind="items", category_separator=",")
+        read(text, subject="items")
+    read(text, subject="items", category_separator=",")
     assert described(read) == {"a": (None, ["Home", "Garden"])}
 
 
 def test_bad_items_are_named_by_line(read):
     text = f"item,title,hidden,attributes\na,{'x' * 1001},,\nb,,maybe,\nc,,,[1]\n,d,,\n"
     with pytest.raises(PenchantError, match=r"(?s)4 bad.*2: the title.*3: hidden.*4: the attr.*5: the item"):
-        read(text, kind="items")
+        read(text, subject="items")
 
 
 def test_attributes_that_are_amounts_become_numbers_or_bad_rows(read):
-    read("item;n\na;12,5\nb;3E+00\nc;n/a\nd;3E5\n", kind="items", attributes=["n"])
+    read("item;n\na;12,5\nb;3E+00\nc;n/a\nd;3E5\n", subject="items", attributes=["n"])
     assert [item.attributes.get("n") for item in read.items().values()] == [12.5, 3, None, "3E5"]
     with pytest.raises(PenchantError, match=r"(?s)5 bad rows.*plain number"):
-        read("item;n\na;$3\nb;1,250\nc;1.250,75\nd;１２\nThe end\n", kind="items", attributes=["n"])
+        read("item;n\na;$3\nb;1,250\nc;1.250,75\nd;１２\nThe end\n", subject="items", attributes=["n"])
 
 
 def test_a_list_of_ids_is_a_catalogue(read):
-    read('item id\n"a b"\nc, d\ne\n', kind="items")
+    read('item id\n"a b"\nc, d\ne\n', subject="items")
     assert list(read.items()) == ["a b", "c, d", "e"]
 
 
 def test_a_deleted_item_comes_back_only_on_request(load):
-    load("item,title\na,A\n", kind="items")
+    load("item,title\na,A\n", subject="items")
     erase_items(load.store, ["a"])
-    assert load("item,title\na,A\n", kind="items") == {"disputed": 1}
-    assert load("item,title\na,A\n", Policy("replace"), kind="items") == {"added": 1}
+    assert load("item,title\na,A\n", subject="items") == {"disputed": 1}
+    assert load("item,title\na,A\n", Policy("replace"), subject="items") == {"added": 1}
 
 
 def test_only_an_import_that_writes_waits_for_the_lock(load, settings):
-    load("item,title\na,A\n", kind="items")
+    load("item,title\na,A\n", subject="items")
     with Store(settings, timeout=0.2) as hasty, load.store.change():
         assert merge_items(hasty, [Edit("a", {"title": "A"})], Policy()) == {"same": 1}
         assert merge_items(hasty, [Edit("a", {"title": "B"})], Policy(dry_run=True)) == {"replaced": 1}
@@ -89,7 +89,7 @@ def test_an_edit_during_an_import_is_not_lost(load):
         yield from (Edit(id, {"title": "Imported"}) for id in "abc")
         catalogue.edit(load.store, [Edit(id, {"categories": ["sf"]}) for id in "ac"])
 
-    load("item,title\na,A\nb,B\n", kind="items")
+    load("item,title\na,A\nb,B\n", subject="items")
     merge_items(load.store, edits(), Policy())
     assert described(load) == {"a": ("Imported", ["sf"]), "b": ("Imported", []), "c": ("Imported", ["sf"])}
 
@@ -99,7 +99,7 @@ def test_a_restore_during_an_import_stops_it(load):
         yield Edit("a", {"title": "B"})
         renew_epoch(load.store)
 
-    load("item,title\na,A\n", kind="items")
+    load("item,title\na,A\n", subject="items")
     with pytest.raises(PenchantError, match="restored meanwhile"):
         merge_items(load.store, edits(), Policy())
     assert described(load) == {"a": ("A", [])}
@@ -110,6 +110,6 @@ def test_an_item_that_is_deleted_during_an_import_stays_deleted(load):
         yield Edit("a", {"title": "B"})
         erase_items(load.store, ["a"])
 
-    load("item,title\na,A\n", kind="items")
+    load("item,title\na,A\n", subject="items")
     merge_items(load.store, edits(), Policy())
     assert load.items() == {}

@@ -54,7 +54,7 @@ def test_the_source_is_only_read(read, shop, sql):
 def test_arrays_and_json_reach_the_catalogue(read, postgres):
     sql = """SELECT 1 AS id, ARRAY['a|b', 'c'] AS genres, '{"n": 1}'::jsonb AS attributes, true AS hidden"""
     with postgres.database() as url:
-        read(SqlSource(url, sql), kind="items")
+        read(SqlSource(url, sql), subject="items")
     assert read.items()["1"][3:7] == (["a|b", "c"], None, True, {"n": 1})
 
 

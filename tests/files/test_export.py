@@ -56,7 +56,7 @@ def test_export_then_import_is_lossless_across_databases(read, load, tmp_path, n
     fill(read)
     for kind in "items", "ratings", "seen":
         export(read.store, kind, tmp_path / name)
-        load(tmp_path / name, kind=kind)
+        load(tmp_path / name, subject=kind)
     assert load.ratings() == read.ratings()
     assert load.seen() == read.seen()
     # Importing a row gives its item an entry, as of its `added_at`.
@@ -82,7 +82,7 @@ def test_rows_of_any_size_keep_their_order(tmp_path):
 def test_an_empty_export_can_be_imported(read, tmp_path, name):
     for kind in "items", "ratings", "seen":
         assert export(read.store, kind, tmp_path / name) == 0
-        assert read(tmp_path / name, kind=kind) == {}
+        assert read(tmp_path / name, subject=kind) == {}
 
 
 def test_no_cell_is_a_formula(read, tmp_path):

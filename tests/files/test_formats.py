@@ -160,13 +160,13 @@ def test_options_settle_the_rest(read, content, options):
 )
 def test_a_first_row_of_words_is_not_lost_as_a_header(read, kind, columns):
     with pytest.raises(PenchantError, match="--header or --no-header"):
-        read("ann,dune\nbob,heat\n", kind=kind, columns=columns)
-    assert read("ann,dune\nbob,heat\n", kind=kind, columns=columns, header=False) == {"added": 2}
+        read("ann,dune\nbob,heat\n", subject=kind, columns=columns)
+    assert read("ann,dune\nbob,heat\n", subject=kind, columns=columns, header=False) == {"added": 2}
 
 
 def test_an_id_in_a_list_is_not_taken_for_its_header(read):
     with pytest.raises(PenchantError, match="--no-header"):
-        read("lamp\nbook\nvase\n", kind="items")
+        read("lamp\nbook\nvase\n", subject="items")
 
 
 def test_ids_that_look_like_other_types_stay_as_written(read):

@@ -148,8 +148,8 @@ def test_a_mirror_skips_no_rows(tmp_path):
 
 
 def test_seen_events_merge_like_ratings_and_fix_no_scale(load):
-    load("user,item\nann,dune\n", kind="seen")
+    load("user,item\nann,dune\n", subject="seen")
     text = f"customer_id,sku,dismissed,date\nann,dune,yes,{T}\nbob,dune,,\n"
-    assert load(text, kind="seen") == {"added": 1, "replaced": 1}
+    assert load(text, subject="seen") == {"added": 1, "replaced": 1}
     assert load.seen() == {("ann", "dune"): (True, T), ("bob", "dune"): (False, None)}
     assert (load.ratings(), load.store.state().chosen_scale) == ({}, None)

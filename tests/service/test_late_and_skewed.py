@@ -141,8 +141,8 @@ def test_a_dismissal_stands_until_it_is_deleted(service):
 
     api.see("choosy", "bore", dismissed=True)
     api.see("choosy", "bore")
-    load(service, f"user,item,time\nchoosy,bore,{ahead(hours=1)}\n", kind="seen")
-    load(service, "user,item\nchoosy,bore\n", Policy("replace"), kind="seen")
+    load(service, f"user,item,time\nchoosy,bore,{ahead(hours=1)}\n", subject="seen")
+    load(service, "user,item\nchoosy,bore\n", Policy("replace"), subject="seen")
     assert is_dismissed()
     api.delete("ratings", "choosy", "bore")
     api.see("choosy", "bore")

@@ -79,7 +79,7 @@ def send(store, file, way, events):
             for e in events
         ]
         file.write_text("\n".join([f"user,item,{value},time", *rows]))
-        Import(file, ReadOptions(kind=way)).run(store)
+        Import(file, ReadOptions(subject=way)).run(store)
 
 
 def posted(event):

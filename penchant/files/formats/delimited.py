@@ -22,31 +22,33 @@ Record: TypeAlias = tuple[int, list[str], str | None]
 DELIMITERS = {"::": "'::'", "\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 
-def read_delimited(space: Workspace, path: Path, reading: ReadOptions) -> Source:
+def read_delimited(workspace: Workspace, path: Path, options: ReadOptions) -> Source:
     with path.open(encoding="utf-8") as file:
         head = list(islice(((n, line) for n, line in enumerate(file, 1) if line.strip()), HEAD_ROWS))
     layouts = {
-        delimiter: find_layout([(number, _split(line, delimiter)) for number, line in head], reading)
-        for delimiter in ([reading.delimiter] if reading.delimiter else DELIMITERS)
+        delimiter: find_layout([(number, _split(line, delimiter)) for number, line in head], options)
+        for delimiter in ([options.delimiter] if options.delimiter else DELIMITERS)
     }
-    delimiter = max(layouts, key=lambda one: _fit(layouts[one], one, reading))
+    delimiter = max(layouts, key=lambda one: _fit(layouts[one], one, options))
     layout = layouts[delimiter]
-    if layout.width == 1 and not reading.delimiter:
+    if layout.width == 1 and not options.delimiter:
         delimiter = "\t"
     if len(delimiter) == 1 and _has_quotes(path):
-        source = _parse_quoted(space, path, delimiter, layout.rows[0][0])
+        source = _parse_quoted(workspace, path, delimiter, layout.rows[0][0])
     else:
         cells = f"string_split(text, {literal(delimiter)})"
         if delimiter == " ":
             cells = r"regexp_extract_all(text, '\S+')"
-        source = f"SELECT line, {cells} AS cells, NULL::VARCHAR AS flaw FROM ({numbered_lines(space, path)})"
+        source = (
+            f"SELECT line, {cells} AS cells, NULL::VARCHAR AS flaw FROM ({numbered_lines(workspace, path)})"
+        )
     format = f"text separated by {DELIMITERS.get(delimiter, repr(delimiter))}"
-    return lay_out(space, source, layout, reading, format if layout.width > 1 else "one column", "line")
+    return lay_out(workspace, source, layout, options, format if layout.width > 1 else "one column", "line")
 
 
-def numbered_lines(space: Workspace, path: Path) -> str:
+def numbered_lines(workspace: Workspace, path: Path) -> str:
     """A query for the `line` and `text` of each line that is not empty."""
-    uniform = space.folder / "lines"
+    uniform = workspace.folder / "lines"
     with path.open(encoding="utf-8") as source, uniform.open("w", encoding="utf-8", newline="") as copy:
         while chunk := source.read(1 << 20):
             # DuckDB cannot read past a NUL. Another control character gets an id refused as well.
@@ -60,9 +62,9 @@ def numbered_lines(space: Workspace, path: Path) -> str:
         WHERE text IS NOT NULL"""
 
 
-def spooled_rows(space: Workspace, records: Iterable[Record]) -> str:
+def spooled_rows(workspace: Workspace, records: Iterable[Record]) -> str:
     """A query for rows that Python has split, with the columns `line`, `cells` and `flaw`."""
-    return space.spool(records, {"line": "BIGINT", "cells": "VARCHAR[]", "flaw": "VARCHAR"})
+    return workspace.spool(records, {"line": "BIGINT", "cells": "VARCHAR[]", "flaw": "VARCHAR"})
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -74,13 +76,13 @@ def _split(line: str, delimiter: str) -> list[str]:
         raise PenchantError(f"The file is not a table: {error}.") from None
 
 
-def _fit(layout: Layout, delimiter: str, reading: ReadOptions) -> tuple[int, int]:
+def _fit(layout: Layout, delimiter: str, options: ReadOptions) -> tuple[int, int]:
     """How well a delimiter explains the sample: by the names that it finds, then by even rows."""
     first = layout.rows[0][1]
     even = sum(len(row) == layout.width for _, row in layout.rows) >= 0.6 * len(layout.rows)
     if delimiter == " " and (not even or re.search("[,;|\t]", "".join(first))):
         return 0, 0
-    names = len(named_roles(first, reading)) if layout.has_names and layout.width > 1 else 0
+    names = len(named_roles(first, options)) if layout.has_names and layout.width > 1 else 0
     return names, min(layout.width, 3) if even else 0
 
 
@@ -89,7 +91,7 @@ def _has_quotes(path: Path) -> bool:
         return any(b'"' in chunk for chunk in iter(lambda: file.read(1 << 20), b""))
 
 
-def _parse_quoted(space: Workspace, path: Path, delimiter: str, start: int) -> str:
+def _parse_quoted(workspace: Workspace, path: Path, delimiter: str, start: int) -> str:
     """Use the first way of quoting that explains every line, or else the standard one."""
     broken: list[range] = []
 
@@ -119,7 +121,7 @@ def _parse_quoted(space: Workspace, path: Path, delimiter: str, start: int) -> s
         if delimiter in "\t|" and '"' not in next(islice(file, start - 1, None)):
             dialects.append({"quoting": csv.QUOTE_NONE})
     for dialect in [*dialects, {}]:
-        source = spooled_rows(space, records(**dialect))
+        source = spooled_rows(workspace, records(**dialect))
         if not broken:
             break
     for lines in broken:

@@ -3,16 +3,15 @@
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import orjson
 from sqlalchemy import Engine, NullPool, create_engine
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from penchant.errors import PenchantError
 from penchant.files.formats.delimited import spooled_rows
+from penchant.files.formats.structured import COMPOUND, python_cell
 from penchant.files.options import Source
 from penchant.files.workspace import Workspace
 from penchant.store.engines import parse_url
@@ -31,7 +30,7 @@ class SqlSource:
     sql: str
 
 
-def read_query(space: Workspace, query: SqlSource) -> Source:
+def read_query(workspace: Workspace, query: SqlSource) -> Source:
     rows = _query_rows(query.url, query.sql)
     names = next(rows)
     compound = set()
@@ -39,17 +38,12 @@ def read_query(space: Workspace, query: SqlSource) -> Source:
     def text(position: int, value: object) -> str:
         if isinstance(value, str):
             return value
-        if isinstance(value, list | dict | bool):
+        if isinstance(value, COMPOUND):
             compound.add(position)
-            return orjson.dumps(value, default=str).decode()
-        if isinstance(value, float | Decimal) and float(value).is_integer():
-            return str(int(value))
-        if isinstance(value, bytes):
-            return value.hex()
-        return "" if value is None else str(value)
+        return python_cell(value)
 
     records = ((line, list(map(text, range(len(names)), row)), None) for line, row in enumerate(rows, 1))
-    space.run(f"CREATE VIEW records AS {spooled_rows(space, records)}")
+    workspace.run(f"CREATE VIEW records AS {spooled_rows(workspace, records)}")
     return Source("the query's result", names, place="row", exact=True, compound=frozenset(compound))
 
 

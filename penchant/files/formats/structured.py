@@ -1,11 +1,13 @@
-"""Sources whose values have types: JSON, JSON Lines and Parquet."""
+"""Sources whose values have types: JSON, JSON Lines and Parquet, and how any typed value becomes a cell."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from penchant.errors import PenchantError
@@ -15,61 +17,93 @@ from penchant.files.options import Source
 from penchant.files.workspace import LONGEST_LINE, Workspace, identifier, literal
 
 MOST_FIELDS = 1000
+COMPOUND = (list, tuple, set, frozenset, dict, np.ndarray, bool, np.bool_)
 
 
-def read_json(space: Workspace, path: Path) -> Source:
+def read_json(workspace: Workspace, path: Path) -> Source:
     with path.open(encoding="utf-8") as file:
         lines = filter(None, map(str.strip, iter(lambda: file.readline(LONGEST_LINE), "")))
         head = list(islice(lines, 2))
     if len(head) == 2 and head[0].startswith("{") and head[0].endswith("}"):
-        return read_json_lines(space, path, "JSON Lines", "line")
+        return read_json_lines(workspace, path, "JSON Lines", "line")
     if head[0].startswith("["):
         options = "format = 'array'"
     else:
         options = f"format = 'unstructured', maximum_object_size = {min(path.stat().st_size + 1, 1 << 30)}"
-    space.run(f"CREATE TABLE documents AS SELECT json FROM read_json_objects({literal(path)}, {options})")
-    source = "SELECT rowid + 1 AS line, json FROM documents"
+    workspace.run(f"CREATE TABLE documents AS SELECT json FROM read_json_objects({literal(path)}, {options})")
+    query = "SELECT rowid + 1 AS line, json FROM documents"
     # An API's answer wraps the records in an object, such as {"ratings": [...]}.
-    if not head[0].startswith("[") and space.one("SELECT count(*) FROM documents") == (1,):
-        fields = _fields(space.one("SELECT json_structure(json) FROM documents")[0])
+    if not head[0].startswith("[") and workspace.one("SELECT count(*) FROM documents") == (1,):
+        fields = _fields(workspace.one("SELECT json_structure(json) FROM documents")[0])
         lists = [
             name for name, kind in fields.items() if isinstance(kind, list) and isinstance(kind[0], dict)
         ]
         if len(lists) == 1:
             records = f"json_extract(json, {literal(_pointer(lists[0]))})::JSON[]"
-            source = f"""SELECT generate_subscripts(list, 1) AS line, unnest(list) AS json
+            query = f"""SELECT generate_subscripts(list, 1) AS line, unnest(list) AS json
                 FROM (SELECT {records} AS list FROM documents)"""
-    return _from_objects(space, source, "JSON", "record")
+    return _from_objects(workspace, query, "JSON", "record")
 
 
-def read_json_lines(space: Workspace, path: Path, format: str, place: str) -> Source:
-    source = f"SELECT line, try_cast(text AS JSON) AS json FROM ({numbered_lines(space, path)})"
-    return _from_objects(space, rf"{source} WHERE regexp_matches(text, '\S')", format, place)
+def read_json_lines(workspace: Workspace, path: Path, format: str, place: str) -> Source:
+    query = f"SELECT line, try_cast(text AS JSON) AS json FROM ({numbered_lines(workspace, path)})"
+    return _from_objects(workspace, rf"{query} WHERE regexp_matches(text, '\S')", format, place)
 
 
-def read_parquet(space: Workspace, path: Path) -> Source:
-    source = f"read_parquet({literal(path)})"
-    types = {name: kind for name, kind, *_ in space.run(f"DESCRIBE FROM {source}")}
-    nested = {
-        name for name, kind in types.items() if kind.endswith("]") or kind.startswith(("STRUCT", "MAP"))
-    }
-    cells = []
-    for name, kind in types.items():
-        cell = f"to_json({identifier(name)})::VARCHAR" if name in nested else f"{identifier(name)}::VARCHAR"
-        is_fraction = kind.startswith(("DOUBLE", "FLOAT", "DECIMAL"))
-        cells.append(f"coalesce({whole(cell) if is_fraction else cell}, '')")
-    _define_records(space, cells, "NULL::VARCHAR", source, "row_number() OVER ()")
-    compound = frozenset(at for at, name in enumerate(types) if name in nested or types[name] == "BOOLEAN")
+def read_parquet(workspace: Workspace, path: Path) -> Source:
+    query = f"read_parquet({literal(path)})"
+    types = column_types(workspace, query)
+    cells = [typed_cell(name, kind) for name, kind in types.items()]
+    define_records(workspace, cells, "NULL::VARCHAR", query, "row_number() OVER ()")
+    compound = frozenset(at for at, kind in enumerate(types.values()) if is_compound(kind))
     return Source("Parquet", list(types), place="row", exact=True, compound=compound)
 
 
-def _from_objects(space: Workspace, source: str, format: str, place: str) -> Source:
+def column_types(workspace: Workspace, query: str) -> dict[str, str]:
+    return {name: kind for name, kind, *_ in workspace.run(f"DESCRIBE FROM {query}")}
+
+
+def typed_cell(name: str, kind: str) -> str:
+    """The text of a column of one of DuckDB's types. NULL and NaN are empty, and 7.0 is 7."""
+    column = identifier(name)
+    cell = f"to_json({column})::VARCHAR" if is_compound(kind) else f"{column}::VARCHAR"
+    if kind in ("DOUBLE", "FLOAT"):
+        cell = f"CASE WHEN NOT isnan({column}) THEN {whole(cell)} END"
+    elif kind.startswith("DECIMAL"):
+        cell = whole(cell)
+    return f"coalesce({cell}, '')"
+
+
+def is_compound(kind: str) -> bool:
+    return kind.endswith("]") or kind.startswith(("STRUCT", "MAP", "BOOLEAN"))
+
+
+def python_cell(value: object) -> str:
+    """The text of one of Python's values, by the rules of `typed_cell`."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, COMPOUND):
+        return orjson.dumps(value, default=_plain).decode()
+    if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.hex()
+    return "" if value is None or value != value else str(value)
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def _from_objects(workspace: Workspace, query: str, format: str, place: str) -> Source:
     """Take each field's text as it stands. DuckDB's own typing would turn some ids into dates or numbers."""
     types: dict[str, set[str]] = defaultdict(set)
     shapes = (
-        f"SELECT json_structure(json) FROM ({source}) WHERE json IS NOT NULL GROUP BY 1 ORDER BY min(line)"
+        f"SELECT json_structure(json) FROM ({query}) WHERE json IS NOT NULL GROUP BY 1 ORDER BY min(line)"
     )
-    for (shape,) in space.stream(shapes):
+    for (shape,) in workspace.stream(shapes):
         for name, kind in _fields(shape).items():
             types[name].add(kind if isinstance(kind, str) else "NESTED")
     if not 0 < len(types) <= MOST_FIELDS:
@@ -84,18 +118,18 @@ def _from_objects(space: Workspace, source: str, format: str, place: str) -> Sou
         cells.append(whole(cell) if "DOUBLE" in kinds else cell)
     pointers = ", ".join(literal(_pointer(name)) for name in types)
     flaw = r"CASE WHEN json IS NULL OR NOT regexp_matches(json, '^\s*\{') THEN 'it is not a JSON object' END"
-    _define_records(
-        space, cells, flaw, f"(SELECT *, json_extract(json, [{pointers}]) AS found FROM ({source}))"
+    define_records(
+        workspace, cells, flaw, f"(SELECT *, json_extract(json, [{pointers}]) AS found FROM ({query}))"
     )
     compound = frozenset(at for at, kinds in enumerate(types.values()) if kinds & {"NESTED", "BOOLEAN"})
     return Source(format, list(types), place=place, exact=True, compound=compound)
 
 
-def _define_records(
-    space: Workspace, cells: Sequence[str], flaw: str, source: str, line: str = "line"
+def define_records(
+    workspace: Workspace, cells: Sequence[str], flaw: str, query: str, line: str = "line"
 ) -> None:
-    space.run(
-        f"CREATE VIEW records(line, cells, flaw) AS SELECT {line}, [{', '.join(cells)}], {flaw} FROM {source}"
+    workspace.run(
+        f"CREATE VIEW records(line, cells, flaw) AS SELECT {line}, [{', '.join(cells)}], {flaw} FROM {query}"
     )
 
 

@@ -21,10 +21,10 @@ _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\[\]])')
 
 
-def read_file(space: Workspace, path: Path, reading: ReadOptions) -> Source:
+def read_file(workspace: Workspace, path: Path, options: ReadOptions) -> Source:
     """Read a file, or standard input for "-"."""
     try:
-        path = _unpack(space, path)
+        path = _unpack(workspace, path)
     except (EOFError, RuntimeError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise PenchantError(f"{path} cannot be unpacked: {error}.") from None
     except OSError as error:
@@ -32,32 +32,34 @@ def read_file(space: Workspace, path: Path, reading: ReadOptions) -> Source:
     magic = _magic(path)
     if magic == b"PAR1":
         # DuckDB takes a path for a pattern, so it gets one without the user's * or [.
-        (link := space.folder / "parquet").symlink_to(path.resolve())
-        return read_parquet(space, link)
+        (link := workspace.folder / "parquet").symlink_to(path.resolve())
+        return read_parquet(workspace, link)
     if magic in (b"PK\3\4", _OLD_WORKBOOK):
-        return read_workbook(space, path, reading)
-    text = _decode(path, space.folder / "text", reading.encoding)
+        return read_workbook(workspace, path, options)
+    text = _decode(path, workspace.folder / "text", options.encoding)
     with text.open(encoding="utf-8") as file:
         start = file.read(4096)
     if start.count("\0") > len(start) / 5:
         raise PenchantError("The file is not text in UTF-8. If it is UTF-16, add --encoding utf-16-le.")
-    return read_json(space, text) if _JSON_START.match(start) else read_delimited(space, text, reading)
+    return (
+        read_json(workspace, text) if _JSON_START.match(start) else read_delimited(workspace, text, options)
+    )
 
 
-def _unpack(space: Workspace, path: Path) -> Path:
+def _unpack(workspace: Workspace, path: Path) -> Path:
     if str(path) == "-":
-        path = _save(sys.stdin.buffer, space.folder / "piped")
+        path = _save(sys.stdin.buffer, workspace.folder / "piped")
     elif not path.is_file():
         with path.open("rb") as pipe:
-            path = _save(pipe, space.folder / "piped")
+            path = _save(pipe, workspace.folder / "piped")
     if _magic(path).startswith(b"\x1f\x8b"):
         with gzip.open(path) as packed:
-            path = _save(packed, space.folder / "gunzipped")
+            path = _save(packed, workspace.folder / "gunzipped")
     if _magic(path) == b"PK\3\4":
         with zipfile.ZipFile(path) as archive:
             if _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
                 with archive.open(_only_member(archive)) as member:
-                    path = _save(member, space.folder / "unzipped")
+                    path = _save(member, workspace.folder / "unzipped")
     return path
 
 

@@ -13,33 +13,33 @@ from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace
 
 
-def read_workbook(space: Workspace, path: Path, reading: ReadOptions) -> Source:
+def read_workbook(workspace: Workspace, path: Path, options: ReadOptions) -> Source:
     try:
         with path.open("rb") as file:
-            sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), reading)
+            sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), options)
     except CalamineError as error:
         raise PenchantError(f"The workbook cannot be read: {error}. Save it again as xlsx or CSV.") from None
     rows = _rows(sheet)
-    source = spooled_rows(space, ((line, cells, None) for line, cells in rows))
-    layout = find_layout(rows[:HEAD_ROWS], reading)
-    return lay_out(space, source, layout, reading, f"the sheet {sheet.name!r}", "row")
+    query = spooled_rows(workspace, ((line, cells, None) for line, cells in rows))
+    layout = find_layout(rows[:HEAD_ROWS], options)
+    return lay_out(workspace, query, layout, options, f"the sheet {sheet.name!r}", "row")
 
 
-def _choose_sheet(book: CalamineWorkbook, reading: ReadOptions) -> CalamineSheet:
+def _choose_sheet(book: CalamineWorkbook, options: ReadOptions) -> CalamineSheet:
     """Take the sheet that is asked for, or else the only one that has the columns, or anything at all."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    asked = [name for name in book.sheet_names if name == reading.sheet]
+    asked = [name for name in book.sheet_names if name == options.sheet]
     opened = (book.get_sheet_by_name(name, load_merged_cells=False) for name in asked or names)
     sheets = [sheet for sheet in opened if sheet.height]
-    needed = {"user"} if reading.wide else set(REQUIRED[reading.kind])
+    needed = {"user"} if options.wide else set(REQUIRED[options.subject])
     fitting = [
         sheet
         for sheet in sheets
-        if any(needed <= named_roles(row, reading) for _, row in _rows(sheet, HEAD_ROWS))
+        if any(needed <= named_roles(row, options) for _, row in _rows(sheet, HEAD_ROWS))
     ]
     if not sheets:
         raise PenchantError("The workbook has no rows.")
-    if (reading.sheet and not asked) or len(fitting or sheets) > 1:
+    if (options.sheet and not asked) or len(fitting or sheets) > 1:
         raise PenchantError(
             f"Choose a sheet with --sheet: {', '.join(repr(sheet.name) for sheet in sheets)}."
         )

@@ -17,7 +17,8 @@ from sqlalchemy import Connection, Table
 from penchant.errors import PenchantError
 from penchant.scale import Scale
 from penchant.store import commit_log, tables
-from penchant.store.bulk.staging import Arrivals, StagedIds, analyze, create_table, staged
+from penchant.store.bulk.batches import EventBatches
+from penchant.store.bulk.staging import StagedIds, analyze, create_table, staged
 from penchant.store.database import Change, Store
 from penchant.store.id_allocator import retire_unused, stamp
 from penchant.store.state import State, read_state_and_time
@@ -113,14 +114,14 @@ _WITH_KEYS = """penchant_staged s
 def merge(
     store: Store,
     target: Target,
-    arrivals: Arrivals,
+    events: EventBatches,
     scale: Scale | None,
     policy: Policy,
     start: Start,
     say: Callable[[str], object],
 ) -> Counter[Verdict]:
-    with staged(store, arrivals.batches) as connection:
-        merger = _Merger(connection, target, arrivals, policy, start)
+    with staged(store, events.batches) as connection:
+        merger = _Merger(connection, target, events, policy, start)
         before = Change.preview(connection)
         merger.judge(before, find_missing=policy.mirror)
         if merger.verdicts["removed"]:
@@ -142,15 +143,15 @@ def merge(
 
 class _Merger:
     def __init__(
-        self, connection: Connection, target: Target, arrivals: Arrivals, policy: Policy, start: Start
+        self, connection: Connection, target: Target, events: EventBatches, policy: Policy, start: Start
     ) -> None:
         self._connection, self._target, self._policy, self._start = connection, target, policy, start
         self._run = connection.exec_driver_sql
         self._sides = (
-            StagedIds(connection, "user", tables.users, arrivals.users),
-            StagedIds(connection, "item", tables.items, arrivals.items),
+            StagedIds(connection, "user", tables.users, events.users),
+            StagedIds(connection, "item", tables.items, events.items),
         )
-        self.verdicts: Counter[Verdict] = Counter(added=arrivals.count)  # type: ignore[assignment]
+        self.verdicts: Counter[Verdict] = Counter(added=events.count)  # type: ignore[assignment]
 
     @property
     def arriving(self) -> int:

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sqlalchemy import BigInteger, Column, Connection, Integer, MetaData, Table
 
 from penchant.errors import PenchantError
+from penchant.store.bulk.batches import Batch
 from penchant.store.database import Change, Store
 from penchant.store.dialects import upsert
 from penchant.store.id_allocator import IdAllocator
 from penchant.times import UNDATED
-
-# Users and items as positions in the import's lists of ids, values, and times.
-Batch: TypeAlias = Sequence[NDArray[Any]]
 
 _SQLITE_SETTINGS = "PRAGMA cache_size = -200000", "PRAGMA threads = 2"
 _POSTGRESQL_SETTINGS = (
@@ -32,19 +28,6 @@ _COPY_HEADER, _COPY_END = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
 _COPY_TYPES = (">i4", ">i4", ">f8", ">i8")
 # An allocator takes a few hundred bytes for each id.
 _IDS_A_STEP = 20_000
-
-
-@dataclass(frozen=True, slots=True)
-class Arrivals:
-    """Ratings or seen events, ordered by user and item. Every id is used.
-
-    A pair has one rating, or at most one plain seen event and one dismissal.
-    """
-
-    users: Sequence[str]
-    items: Sequence[str]
-    count: int
-    batches: Iterable[Batch]
 
 
 @contextmanager

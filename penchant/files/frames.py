@@ -1,0 +1,273 @@
+"""The library's input: data frames, read as `penchant import` reads files into an empty installation."""
+
+import re
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+import numpy as np
+
+from penchant import times
+from penchant.errors import PenchantError
+from penchant.files import catalogue, events, rejects
+from penchant.files.columns import NAMES, UNNAMED, choose_columns
+from penchant.files.formats.frame import Frame, name_of
+from penchant.files.formats.structured import python_cell
+from penchant.files.options import ReadOptions, Source, Subject, Wording
+from penchant.files.workspace import Workspace, open_workspace
+from penchant.interactions import Interactions, Kind
+from penchant.items import Edit
+from penchant.scale import Scale
+
+# A column's name, or None for no column. Where the frames differ: {"ratings": ..., "seen": ..., "items": ...}
+Column: TypeAlias = Hashable | Mapping[str, Hashable]
+
+
+class PairOptions(TypedDict, total=False):
+    user: Column
+    item: Column
+
+
+class FrameOptions(PairOptions, total=False):
+    """What cannot be found from the frames themselves. Each is named after an option of `penchant import`."""
+
+    rating: Column
+    time: Column
+    dismissed: Column
+    title: Column
+    categories: Column
+    group: Column
+    hidden: Column
+    attributes: Sequence[Hashable]  # the catalogue's columns that are kept for filters
+    category_separator: str | None
+    scale: tuple[float, float] | str | Scale | None
+    unrated: Sequence[object]  # values that stand for no rating, and whose rows are dropped
+    day_first: bool | None
+    timezone: str  # of times that name none
+
+
+@dataclass(frozen=True, slots=True)
+class Frames:
+    interactions: Interactions
+    user_ids: list[str]  # by key
+    item_ids: list[str]
+    edits: list[Edit]  # one for each item of the catalogue
+
+
+_WORDING = Wording(
+    column='{role}="..."',
+    no_column="{role}=None",
+    naming="Name each",
+    any_scale="scale=(low, high), such as scale=(1, 5)",
+    scale="scale=({low:g}, {high:g})",
+    unrated="unrated=[{value}]",
+    timezone="timezone={name!r}",
+    day_first="day_first=True",
+    month_first="day_first=False",
+    separator="category_separator=",
+    if_matrix="melt it into a row for each rating",
+    if_unrated="A catalogue goes in items=, and events without ratings in seen=.",
+    if_bad_rows="Correct or drop those rows, which are counted from 0.",
+    if_wrong_scale="give the right one as scale=(low, high), such as scale=(1, 5)",
+    nothing_done="",
+)
+# What each library calls columns that were given no names.
+_NUMBERED = re.compile(r"(column_|f)?\d")
+
+
+def read_frames(
+    ratings: object, items: object = None, seen: object = None, **options: Unpack[FrameOptions]
+) -> Frames:
+    """Keys are given out in order of first appearance: in `ratings`, then in `seen`, then in `items`."""
+    _refuse_unknown(options, FrameOptions)
+    scale = _scale(options.get("scale"))
+    given: dict[Subject, object] = {"ratings": ratings, "seen": seen, "items": items}
+    frames: dict[Subject, Frame] = {}
+    for subject, data in given.items():
+        if data is not None or subject == "ratings":
+            with _about(subject):
+                frames[subject] = Frame(data)
+    chosen = _read_options(frames, options)
+    user_keys: dict[str, int] = {}
+    item_keys: dict[str, int] = {}
+    parts: list[Sequence[np.ndarray]] = []
+    edits: list[Edit] = []
+    for subject, frame in frames.items():
+        with _about(subject), open_workspace() as workspace:
+            source = _load(workspace, frame, chosen[subject])
+            if subject == "items":
+                catalogue.check_items(workspace, source, chosen[subject])
+                _refuse_bad(workspace, source)
+                edits = list(catalogue.keep_last(workspace)[0])
+                _give_keys(item_keys, [edit.id for edit in edits])
+                continue
+            events.gather_entries(workspace, source, chosen[subject])
+            scale = events.check_entries(workspace, source, chosen[subject], scale)
+            _refuse_bad(workspace, source)
+            rows, _ = events.keep_newest(workspace, subject == "ratings", times.now(), lambda *_: None)
+            if subject == "ratings" and not rows.count:
+                raise PenchantError("The frame has no ratings, and a model needs some to learn from.")
+            assert scale
+            users, things = _give_keys(user_keys, rows.users), _give_keys(item_keys, rows.items)
+            if columns := [np.concatenate(column) for column in zip(*rows.batches, strict=True)]:
+                columns[:2] = users[columns[0]], things[columns[1]]
+                parts.append(_ratings(scale, *columns) if subject == "ratings" else _seen(*columns))
+    assert scale
+    interactions = Interactions.of(
+        *map(np.concatenate, zip(*parts, strict=True)),
+        scale=scale,
+        user_count=len(user_keys),
+        item_count=len(item_keys),
+    )
+    return Frames(interactions, list(user_keys), list(item_keys), edits)
+
+
+def read_pairs(pairs: object, **options: Unpack[PairOptions]) -> tuple[list[str], list[str]]:
+    """Return the user and the item of each row, in order."""
+    _refuse_unknown(options, PairOptions)
+    with _about("pairs"), open_workspace() as workspace:
+        frame = Frame(pairs)
+        # The first two of any columns without names are the pair, as in a frame of ratings.
+        subject: Subject = "ratings" if _is_numbered(frame) and len(frame.source.names) > 2 else "seen"
+        columns = _read_options({subject: frame}, options)[subject].columns
+        named = {role: columns[role] for role in ("user", "item") if role in columns}
+        chosen = ReadOptions("seen", columns=named | {"time": "none", "dismissed": "none"}, wording=_WORDING)
+        source = _load(workspace, frame, chosen)
+        events.gather_entries(workspace, source, chosen)
+        events.check_ids(workspace, source)
+        workspace.run("""
+            CREATE TABLE checked AS
+            SELECT line, u.id AS user, i.id AS item, coalesce(flaw, u.problem, i.problem) AS problem
+            FROM entries e JOIN user_cells u ON u.cell = e.user JOIN item_cells i ON i.cell = e.item""")
+        _refuse_bad(workspace, source)
+        ids = workspace.database.execute("SELECT user, item FROM checked ORDER BY line").fetchnumpy()
+        return ids["user"].tolist(), ids["item"].tolist()
+
+
+def _read_options(frames: Mapping[Subject, Frame], options: Mapping[str, Any]) -> dict[Subject, ReadOptions]:
+    columns: dict[Subject, dict[str, str]] = {subject: {} for subject in frames}
+    for role in {role for roles in NAMES.values() for role in roles} - {"attributes"}:
+        if role in options:
+            for subject, name in _columns_for(role, options[role], frames).items():
+                columns[subject][role] = name
+    attributes = [name_of(name) for name in _listed(options.get("attributes"))]
+    if attributes and "items" not in frames:
+        raise PenchantError("attributes= names columns of the catalogue. Pass that as items=.")
+    for name in attributes:
+        _require_column("attributes", name, "items", frames["items"])
+    common = ReadOptions(
+        unrated=[python_cell(value) for value in _listed(options.get("unrated"))],
+        day_first=options.get("day_first"),
+        timezone=str(options.get("timezone") or "UTC"),
+        attributes=attributes,
+        category_separator=options.get("category_separator"),
+        wording=_WORDING,
+    )
+    chosen = {}
+    for subject, frame in frames.items():
+        names, own = frame.source.names, columns[subject]
+        if _is_numbered(frame):
+            usual = zip(UNNAMED[subject].get(len(names), ()), names, strict=False)
+            own = {role: name for role, name in usual if name not in own.values()} | own
+        wording = _WORDING
+        if subject != next(iter(frames)):
+            wording = replace(wording, column='{role}={{"' + subject + '": "..."}}')
+        chosen[subject] = replace(common, subject=subject, columns=own, wording=wording)
+    return chosen
+
+
+def _columns_for(role: str, given: Any, frames: Mapping[Subject, Frame]) -> dict[Subject, str]:
+    """A plain name is for the first frame that has the role. The others follow if they have such a column."""
+    having = [subject for subject in frames if role in NAMES[subject]]
+    if not isinstance(given, Mapping):
+        if not having and given is not None:
+            owner = next(subject for subject in NAMES if role in NAMES[subject])
+            raise PenchantError(f"{role}= names a column of {owner}=, which was not passed.")
+        # When an item was added is another matter than when it was rated.
+        others = [subject for subject in having[1:] if (role, subject) != ("time", "items")]
+        alike = [one for one in others if given is None or name_of(given) in frames[one].source.names]
+        given = dict.fromkeys([*having[:1], *alike], given)
+    if strange := [subject for subject in given if subject not in having]:
+        raise PenchantError(f"{role}= can name columns of {' and '.join(having)}, but not of {strange[0]!r}.")
+    names = {subject: given[subject] for subject in having if subject in given}
+    return {
+        subject: "none" if name is None else _require_column(role, name_of(name), subject, frames[subject])
+        for subject, name in names.items()
+    }
+
+
+def _require_column(option: str, name: str, subject: Subject, frame: Frame) -> str:
+    if name not in frame.source.names:
+        raise PenchantError(
+            f"{option}= names {name!r}, but the frame has no such column. It has {frame.source.listing()}."
+        )
+    return name
+
+
+def _is_numbered(frame: Frame) -> bool:
+    return all(map(_NUMBERED.fullmatch, frame.source.names))
+
+
+def _listed(values: Any) -> list[Any]:
+    """One value stands for a list of one. A string must not be taken letter by letter."""
+    return [] if values is None else [values] if np.isscalar(values) else list(values)
+
+
+def _scale(given: Any) -> Scale | None:
+    if given is None or isinstance(given, Scale):
+        return given
+    try:
+        return Scale.parse(given if isinstance(given, str) else "..".join(str(float(end)) for end in given))
+    except (PenchantError, TypeError, ValueError):
+        raise PenchantError(
+            f"scale={given!r} is not a rating scale. Give the lowest rating and the highest, as in "
+            "scale=(1, 5), each within a million of zero."
+        ) from None
+
+
+def _refuse_unknown(options: Mapping[str, object], known: type) -> None:
+    for name in options.keys() - known.__annotations__:
+        close = get_close_matches(name, known.__annotations__, n=1)
+        raise TypeError(f"There is no option {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+
+
+@contextmanager
+def _about(argument: str) -> Iterator[None]:
+    try:
+        yield
+    except PenchantError as error:
+        raise PenchantError(f"In `{argument}`: {error}") from None
+
+
+def _load(workspace: Workspace, frame: Frame, options: ReadOptions) -> Source:
+    columns = choose_columns(frame.source, options)
+    extra = map(frame.source.names.index, options.attributes if options.subject == "items" else ())
+    ids = {role: at for role, at in columns.items() if role in ("user", "item")}
+    return frame.load(workspace, {*columns.values(), *extra}, ids)
+
+
+def _refuse_bad(workspace: Workspace, source: Source) -> None:
+    if bad := rejects.count_bad(workspace):
+        raise rejects.refusal(workspace, source, bad, _WORDING)
+
+
+def _give_keys(keys: dict[str, int], ids: Sequence[str]) -> np.ndarray:
+    return np.array([keys.setdefault(id, len(keys)) for id in ids], np.int32)
+
+
+def _ratings(
+    scale: Scale, users: np.ndarray, items: np.ndarray, values: np.ndarray, at: np.ndarray
+) -> Sequence[np.ndarray]:
+    values = np.round(values * scale.steps_a_point) / scale.steps_a_point
+    return users, items, values, np.full(len(users), Kind.RATING, np.uint8), at
+
+
+def _seen(
+    users: np.ndarray, items: np.ndarray, dismissed: np.ndarray, at: np.ndarray
+) -> Sequence[np.ndarray]:
+    """A pair's dismissal comes right after its plain event, and outranks it."""
+    counts = np.append((users[1:] != users[:-1]) | (items[1:] != items[:-1]), True)
+    kinds = np.where(dismissed, Kind.DISMISSAL, Kind.SEEN).astype(np.uint8)
+    return [column[counts] for column in (users, items, np.full(len(users), np.nan), kinds, at)]
