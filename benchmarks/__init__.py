@@ -1,1 +1,1 @@
-"""Measurements. Each module runs as `python -m benchmarks.NAME DATA_FOLDER`; see docs/benchmarks.md."""
+"""Measurements. docs/benchmarks.md lists the commands."""

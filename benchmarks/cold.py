@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import peers, sets
+from benchmarks.report import print_header, print_row
 from penchant.interactions import Interactions
 from penchant.model.fold_in import fold_in
 from penchant.model.histories import UserHistories
@@ -23,9 +24,9 @@ def fit(data):
 
 def folded(model, data):
     """Give the model every user's ratings in `data`, as the service does between trainings."""
-    shelves = UserHistories.of(data)
-    users = fold_in(model.ensemble, model.prior, shelves.rated.offsets, data.items, data.values)
-    return replace(model, users=users, histories=shelves)
+    histories = UserHistories.of(data)
+    users = fold_in(model.ensemble, model.prior, histories.rated.offsets, data.items, data.values)
+    return replace(model, users=users, histories=histories)
 
 
 def unchosen_items(folder):
@@ -36,7 +37,7 @@ def unchosen_items(folder):
     chosen, random = read("user.txt"), read("random.txt")
     ours = rating_metrics(errors_of(fit(chosen), random))["rmse"]
     theirs = peers.rmse(peers.surprise_svd(chosen, random), random)
-    sets.print_row("Coat: RMSE on items shown at random", ours, "Surprise SVD", theirs)
+    print_row("Coat: RMSE on items shown at random", ours, "Surprise SVD", theirs)
 
 
 def newcomers(known, test):
@@ -50,12 +51,12 @@ def newcomers(known, test):
         first = known.take(~is_new[known.users] | (places < count))
         figures = evaluate_model(folded(model, first), first, theirs, 0).figures
         label = f"MovieLens 1M: RMSE for newcomers with {count} ratings"
-        sets.print_row(label, figures["model"]["rmse"], "Biases", figures["biases"]["rmse"])
+        print_row(label, figures["model"]["rmse"], "Biases", figures["biases"]["rmse"])
 
 
 def main():
     folder = sets.parser(__doc__).parse_args().data
-    sets.print_header("Measure", "Penchant", "Beside", "")
+    print_header("Measure", "Penchant", "Beside", "")
     unchosen_items(folder)
     newcomers(*sets.split(sets.load(folder, "ml-1m")))
 

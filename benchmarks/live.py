@@ -10,14 +10,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import scipy.sparse
 
-from benchmarks.sets import FILES, parser, print_header, print_row
+from benchmarks import peers
+from benchmarks.report import print_header, print_row
+from benchmarks.sets import FILES, parser
+from penchant.interactions import Interactions
+from penchant.scale import Scale
+from penchant.trainer.evaluation.metrics import TOP, ListTask, rating_metrics
 from tests.support.client import Client, ids_of
 from tests.support.servers import Installation, wait_for
 
-TOP, BATCH, LIKED = 10, 10_000, 4
-DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
+BATCH = 10_000
+
+
+def interactions(rows):
+    return Interactions.of(*rows.T, scale=Scale(1, 5))
 
 
 @contextmanager
@@ -35,18 +42,15 @@ def batches(ratings):
     return [ratings[start : start + BATCH].tolist() for start in range(0, len(ratings), BATCH)]
 
 
-def quality(api, test):
-    """Return RMSE on the test ratings, and NDCG@10 on those of them that are likes."""
-    predicted, gains = [], []
+def quality(api, train, test):
+    """Return the server's RMSE and NDCG@10 on the test ratings."""
+    predicted = []
     for batch in batches(test):
         pairs = [{"user": user, "item": item} for user, item, _ in batch]
         predicted += [one["rating"] for one in api.post("predict", body={"pairs": pairs})["predictions"]]
-    likes = test[test[:, 2] >= LIKED]
-    for user in np.unique(likes[:, 0]):
-        liked = likes[likes[:, 0] == user, 1]
-        hits = np.isin(list(map(int, api.recommend(user))), liked)
-        gains.append(hits @ DISCOUNTS / DISCOUNTS[: len(liked)].sum())
-    return np.sqrt(np.mean((predicted - test[:, 2]) ** 2)), np.mean(gains)
+    task = ListTask.of(interactions(train), interactions(test), len(test))
+    lists = task.lists(lambda user: list(map(int, api.recommend(user))))
+    return rating_metrics(predicted - test[:, 2])["rmse"], task.metrics(lists)["ndcg"]
 
 
 def compare(title, **sides):
@@ -67,13 +71,16 @@ def measure_fold_in(ratings):
     is_one_more = np.isin(np.arange(len(train)), firsts) & ~is_new
 
     with trained_on(train[~is_new & ~is_one_more]) as (installation, api):
-        trained = quality(api, test[~is_new_in_test])
+        trained = quality(api, train, test[~is_new_in_test])
         for batch in batches(train[is_new | is_one_more]):
             api.rate_all(batch)
-        refolded, folded_in = quality(api, test[~is_new_in_test]), quality(api, test[is_new_in_test])
+        refolded, folded_in = (
+            quality(api, train, test[~is_new_in_test]),
+            quality(api, train, test[is_new_in_test]),
+        )
         installation.run("train")
         wait_for(lambda: api.version() == 2)
-        retrained = quality(api, test[is_new_in_test])
+        retrained = quality(api, train, test[is_new_in_test])
     compare("A tenth of the users, left out of training", full_retraining=retrained, folded_in=folded_in)
     compare("The other users, after one more rating each", trained_factors=trained, folded_in=refolded)
 
@@ -86,14 +93,10 @@ def measure_similar(ratings, movies):
     items, columns = np.unique(ratings[:, 1], return_inverse=True)
     with trained_on(ratings) as (_, api):
         neighbours = {"Penchant": [list(map(int, ids_of(api.get("similar", item)))) for item in items]}
-    everything = np.ones(len(ratings), np.bool_)
-    for name, chosen, model in (
-        ("implicit, default", everything, AlternatingLeastSquares(random_state=0)),
-        ("implicit, tuned", ratings[:, 2] >= LIKED, AlternatingLeastSquares(128, 40, 3, random_state=0)),
-    ):
-        matrix = scipy.sparse.csr_matrix((chosen.astype(np.float32), (ratings[:, 0], columns)))
-        matrix.eliminate_zeros()
-        model.fit(matrix, show_progress=False)
+    data = interactions(np.column_stack([ratings[:, 0], columns, ratings[:, 2]]))
+    default = AlternatingLeastSquares(random_state=0)
+    default.fit(peers.matrix(data), show_progress=False)
+    for name, model in {"implicit, default": default, "implicit, tuned": peers.implicit_als(data)}.items():
         found = items[model.similar_items(np.arange(len(items)), N=TOP + 1)[0]]
         neighbours[name] = [row[row != item][:TOP] for item, row in zip(items, found, strict=True)]
     print_header(f"{TOP} neighbours of every item, with the catalogue withheld", "Share with a common genre")

@@ -1,7 +1,14 @@
 """Other libraries, fitted to Interactions. Each is imported only when it is used."""
 
+from itertools import product
+
 import numpy as np
 import scipy.sparse as sp
+
+from penchant.trainer.evaluation.metrics import TOP, rating_metrics
+
+THREADS = 2
+_EASE_ITEMS = 5_000
 
 
 def matrix(data, values=None):
@@ -9,6 +16,10 @@ def matrix(data, values=None):
     found = sp.csr_matrix((values, (data.users, data.items)), (data.user_count, data.item_count))
     found.eliminate_zeros()
     return found
+
+
+def likes(data):
+    return matrix(data, data.values >= data.least_like)
 
 
 def surprise_trainset(data):
@@ -30,18 +41,44 @@ def surprise_svd(train, test):
     )
 
 
-def implicit_als(train):
-    """Fit implicit's ALS to the likes, with settings that are good on MovieLens 1M."""
+def implicit_als(train, factors=128, penalty=40, weight=3, likes_only=True):
+    """Fit implicit's ALS. The default settings are good on MovieLens 1M."""
     from implicit.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):
-        als = AlternatingLeastSquares(128, 40, 3, random_state=0)
-        als.fit(matrix(train, train.values >= train.least_like), show_progress=False)
+        als = AlternatingLeastSquares(factors, penalty, weight, random_state=0)
+        als.fit(likes(train) if likes_only else matrix(train), show_progress=False)
     return als
 
 
-def cmfrec_cmf(train, test, threads):
+def implicit_lists(train, users):
+    """Yield the users' lists under each of several settings."""
+    rated = matrix(train)[users]
+    for (factors, penalty, weight), likes_only in product(
+        [(128, 40, 3), (64, 60, 5), (32, 20, 2)], [True, False]
+    ):
+        yield implicit_als(train, factors, penalty, weight, likes_only).recommend(users, rated, TOP)[0]
+
+
+def ease_lists(train, users):
+    """Yield the users' lists by EASE (Steck, 2019) under each of several settings.
+
+    B = I - P / diag(P), with P = (XᵀX + λI)⁻¹. The inverse is dense, so it has the most rated items only.
+    """
+    items = np.argsort(-np.bincount(train.items), kind="stable")[:_EASE_ITEMS]
+    rated, liked = matrix(train)[:, items], likes(train)[:, items]
+    for inputs, penalty in product([liked, rated, (liked + rated) / 2], [100, 300, 1000]):
+        inverse = np.linalg.inv(
+            (inputs.T @ inputs).toarray() + penalty * np.eye(len(items), dtype=np.float32)
+        )
+        # The identity in B adds only to rated items, which are left out.
+        scores = inputs[users] @ (-inverse / inverse.diagonal())
+        scores[rated[users].nonzero()] = -np.inf
+        yield items[np.argsort(-scores)[:, :TOP]]
+
+
+def cmfrec_cmf(train, test):
     """Predict with cmfrec's best settings on MovieLens 1M."""
     from cmfrec import CMF
 
@@ -49,7 +86,7 @@ def cmfrec_cmf(train, test, threads):
     ratings = sp.coo_matrix(
         ((train.values - mean) / deviation, (train.users, train.items)), matrix(train).shape
     )
-    model = CMF(k=32, lambda_=12, add_implicit_features=True, nthreads=threads, verbose=False).fit(ratings)
+    model = CMF(k=32, lambda_=12, add_implicit_features=True, nthreads=THREADS, verbose=False).fit(ratings)
     return np.nan_to_num(model.predict(test.users, test.items)) * deviation + mean
 
 
@@ -80,6 +117,4 @@ def myfm_gibbs(train, test):
 
 
 def rmse(predicted, test):
-    from penchant.trainer.evaluation.metrics import rating_metrics
-
     return rating_metrics(np.clip(predicted, test.scale.low, test.scale.high) - test.values)["rmse"]

@@ -2,18 +2,14 @@
 
 import argparse
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-import numpy as np
 
 from penchant.files.importing import Import
 from penchant.settings import Settings
 from penchant.store.datasets import load_interactions
 from penchant.store.opening import open_store
-from penchant.trainer.evaluation.splits import random_part
+from penchant.trainer.evaluation.splits import split_rounds
+from penchant.trainer.options import Split
 
 FILES = {
     "ml-100k": "ml-100k/u.data",
@@ -32,27 +28,19 @@ def parser(description):
     return arguments
 
 
-@contextmanager
-def imported(*paths) -> Iterator:
-    """Yield a throwaway store that holds the files' ratings."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        open_store(Settings(data_dir=folder, database_url=None)) as store,
-    ):
-        for path in paths:
-            Import(path).run(store)
-        yield store
-
-
 def load(folder, name):
-    with imported(folder / FILES[name]) as store:
+    """Return a set's ratings as a training gets them after `penchant import`."""
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        open_store(Settings(data_dir=scratch, database_url=None)) as store,
+    ):
+        Import(folder / FILES[name]).run(store)
         return load_interactions(store)[0]
 
 
 def split(data, share=0.2, seed=0):
-    """Return the training ratings and the test ratings."""
-    test = random_part(len(data), int(share * len(data)), np.random.default_rng(seed))
-    return data.take(~test), data.take(test)
+    """Return the training ratings and the test ratings of `penchant evaluate`."""
+    return next(split_rounds(data, Split.RANDOM, share, 0, seed))
 
 
 def write_csv(data, path):
@@ -62,29 +50,3 @@ def write_csv(data, path):
     with duckdb.connect() as connection:
         connection.register("ratings", columns).table("ratings").write_csv(str(path))
     return path
-
-
-def timed(action, rounds=1):
-    """Return the least time of some rounds, and the last result."""
-    seconds = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        result = action()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
-
-
-def print_row(*cells):
-    """Print a row of a Markdown table."""
-    print(
-        "|",
-        " | ".join(f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in cells),
-        "|",
-        flush=True,
-    )
-
-
-def print_header(*cells):
-    print()
-    print_row(*cells)
-    print("|---" * len(cells) + "|")

@@ -18,7 +18,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.sets import print_row, write_csv
+from benchmarks.report import print_header, print_row
+from benchmarks.sets import write_csv
 from penchant.synthetic import generate
 from tests.support.servers import Installation, wait_for
 
@@ -29,47 +30,47 @@ SAMPLES = 60
 TOLERANCES = {"Memory (MiB)": 0.01, "Own memory (MiB)": 0.01, "File handles": 0.1, "Disk (MiB)": 0.1}
 
 
-def requests(chance, pairs):
+def requests(rng, pairs):
     """Return one visit's requests."""
-    user, item = chance.choice(pairs)
-    other, rating = chance.randrange(ITEMS), {"item": item, "rating": chance.randint(1, 5)}
+    user, item = rng.choice(pairs)
+    other, rating = rng.randrange(ITEMS), {"item": item, "rating": rng.randint(1, 5)}
     visit = [
-        ("GET", f"/recommend/{user}?k={chance.randint(1, 50)}", None),
+        ("GET", f"/recommend/{user}?k={rng.randint(1, 50)}", None),
         ("GET", f"/predict/{user}/{other}", None),
-        ("GET", f"/predict/stranger-{chance.random()}/{other}", None),
+        ("GET", f"/predict/unknown-{rng.random()}/{other}", None),
         ("POST", "/ratings", {"user": user} | rating),
     ]
     rarer = [
         ("GET", f"/similar/{item}", None),
         ("GET", f"/explain/{user}/{other}", None),
         ("GET", f"/users/{user}/ratings", None),
-        ("GET", f"/popular?category=shelf-{other % 10}", None),
+        ("GET", f"/popular?category=genre-{other % 10}", None),
         ("GET", "/metrics", None),
         ("POST", "/recommend", {"ratings": [rating]}),
-        ("GET", f"/latest?where=price<{chance.random()}", None),
+        ("GET", f"/latest?where=price<{rng.random()}", None),
         ("GET", f"/items?q={other}", None),
-        ("PATCH", f"/items/{item}", entry(chance, item)),
+        ("PATCH", f"/items/{item}", entry(rng, item)),
     ]
-    if chance.random() < 0.01:
-        edited = {item for _, item in chance.sample(pairs, chance.randint(1, ITEMS))}
-        visit.append(("PATCH", "/items", [{"item": item} | entry(chance, item) for item in edited]))
-    return [*visit, chance.choice(rarer)]
+    if rng.random() < 0.01:
+        edited = {item for _, item in rng.sample(pairs, rng.randint(1, ITEMS))}
+        visit.append(("PATCH", "/items", [{"item": item} | entry(rng, item) for item in edited]))
+    return [*visit, rng.choice(rarer)]
 
 
-def entry(chance, item):
+def entry(rng, item):
     """Always new words, categories and values, and always as many."""
-    label = f"{chance.getrandbits(40):010x}"
-    attributes = {"price": chance.random(), "label": label}
-    return {"title": f"Title {label}", "categories": [f"shelf-{item % 10}", label], "attributes": attributes}
+    label = f"{rng.getrandbits(40):010x}"
+    attributes = {"price": rng.random(), "label": label}
+    return {"title": f"Title {label}", "categories": [f"genre-{item % 10}", label], "attributes": attributes}
 
 
 def drive(server, key, pairs, seed, done):
-    chance, statuses = random.Random(seed), Counter()
+    rng, statuses = random.Random(seed), Counter()
     with server.client(key) as http:
         while not done.is_set():
             # Now and then a new connection, which may reach the other worker.
-            headers = {"Connection": "close"} if chance.random() < 0.05 else {}
-            for method, path, body in requests(chance, pairs):
+            headers = {"Connection": "close"} if rng.random() < 0.05 else {}
+            for method, path, body in requests(rng, pairs):
                 statuses[http.request(method, path, json=body, headers=headers).status_code] += 1
     return statuses
 
@@ -114,9 +115,8 @@ def main():
         statuses = sum((client.result() for client in clients), Counter())
         versions = server.ok("GET", "/admin/models")["versions"][0]["version"]
 
-    print(f"{statuses.total():,} requests and {versions} versions in {seconds:g} s: {dict(statuses)}\n")
-    print_row("Median", "First third", "Second third", "Last third")
-    print_row(*4 * ["---"])
+    print(f"{statuses.total():,} requests and {versions} versions in {seconds:g} s: {dict(statuses)}")
+    print_header("Median", "First third", "Second third", "Last third")
     faults = [] if set(statuses) == {200} else ["failed requests"]
     for name in samples[0]:
         values, third = [sample[name] for sample in samples], SAMPLES // 3

@@ -14,10 +14,9 @@ from statistics import median
 import numpy as np
 
 from benchmarks.connection import Connection, Refused
-from benchmarks.isolation.crowd import Target, crowd
+from benchmarks.isolation.clients import Target, running_clients
 from benchmarks.isolation.loads import LOADS
-from benchmarks.report import shown
-from benchmarks.sets import print_header, print_row
+from benchmarks.report import print_header, print_row, rounded
 from tests.support import servers
 
 MOST_SLOWDOWN, MOST_GROWTH_MIB = 5, 100
@@ -52,20 +51,20 @@ def measure(name, target, process, seconds):
     # This sets the peak back to what the worker holds now.
     (process / "clear_refs").write_text("5")
     before = _memory_mib(process, "VmRSS")
-    with crowd(load.ordinary, load.clients, target) as statuses:
+    with running_clients(load.ordinary, load.clients, target) as statuses:
         usual = median(waits(load, target, seconds / 2))
     if set(statuses) != {200}:
         raise Refused(f"ordinary clients got {dict(statuses)}")
     for line in load.prelude:
         Connection(target.port, target.public_key).seconds_for(line)
-    with crowd(load.heavy, load.clients, target) as statuses:
+    with running_clients(load.heavy, load.clients, target) as statuses:
         loaded = waits(load, target, seconds)
     slowdown, growth = median(loaded) / usual, _memory_mib(process, "VmHWM") - before
     is_prompt = slowdown <= MOST_SLOWDOWN and max(loaded) <= LONGEST_WAIT
     passes = is_prompt and growth < MOST_GROWTH_MIB and all(map(load.expects, statuses))
     figures = 1e3 * usual, 1e3 * median(loaded), slowdown, 1e3 * max(loaded), growth
     answers = ", ".join(f"{status}: {times:,}" for status, times in statuses.items())
-    print_row(name, load.clients, *map(shown, figures), answers or "none", "pass" if passes else "MISS")
+    print_row(name, load.clients, *map(rounded, figures), answers or "none", "pass" if passes else "MISS")
     return passes
 
 
@@ -90,14 +89,14 @@ def main():
     parser.add_argument("--loads", nargs="+", default=list(LOADS), choices=LOADS)
     parser.add_argument("--seconds", type=float, default=10, help="how long each heavy load lasts")
     parser.add_argument("--penchant", type=Path, default=servers.PENCHANT, help="the command to measure")
-    chosen = parser.parse_args()
-    servers.PENCHANT = chosen.penchant.absolute()
+    options = parser.parse_args()
+    servers.PENCHANT = options.penchant.absolute()
     print_header(
         *("Load", "Clients", "Median beside ordinary ones, ms", "Beside heavy ones, ms", "Ratio"),
         *("Longest wait, ms", "Growth, MiB", "Heavy clients' answers", "Result"),
     )
-    groups = groupby(chosen.loads, lambda name: LOADS[name].data)
-    if misses := [miss for data, names in groups for miss in misses_among(names, data, chosen.seconds)]:
+    groups = groupby(options.loads, lambda name: LOADS[name].data)
+    if misses := [miss for data, names in groups for miss in misses_among(names, data, options.seconds)]:
         raise SystemExit(f"Missed: {', '.join(misses)}.")
 
 

@@ -25,11 +25,11 @@ class Data(NamedTuple):
 
     def install(self, installation):
         """Import and train."""
-        planted, chance = generate(USERS, ITEMS, self.ratings).data, np.random.default_rng(0)
+        planted, rng = generate(USERS, ITEMS, self.ratings).data, np.random.default_rng(0)
         users = np.append(planted.users, np.full(self.avid_ratings, AVID_USER))
         items = np.append(planted.items, np.arange(self.avid_ratings))
-        values = np.append(planted.values, chance.integers(1, 6, self.avid_ratings))
-        times = time.time() - chance.integers(_YEAR, size=len(users))
+        values = np.append(planted.values, rng.integers(1, 6, self.avid_ratings))
+        times = time.time() - rng.integers(_YEAR, size=len(users))
         file, rows = installation.folder / "ratings.csv", np.column_stack([users, items, values, times])
         np.savetxt(file, rows, "%d", ",", header="user,item,rating,timestamp", comments="")
         installation.run("import", file)
@@ -40,7 +40,7 @@ class Data(NamedTuple):
             installation.run("import", "--items", file)
 
 
-def entry(item, chance):
+def entry(item, rng):
     """An item always has the same attributes, and their values are drawn."""
     names = random.Random(item).sample(range(ATTRIBUTE_NAMES), ATTRIBUTES_AN_ITEM)
-    return {"item": str(item), "attributes": {f"a{name}": chance.randrange(100) for name in names}}
+    return {"item": str(item), "attributes": {f"a{name}": rng.randrange(100) for name in names}}

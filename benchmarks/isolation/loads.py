@@ -7,7 +7,7 @@ from string import ascii_letters
 from typing import NamedTuple
 
 from benchmarks.connection import request
-from benchmarks.isolation.crowd import CLOSED, Unread
+from benchmarks.isolation.clients import CLOSED, Unread
 from benchmarks.isolation.data import ATTRIBUTE_NAMES, AVID_USER, ITEMS, USERS, Data, entry
 
 _CATALOGUE = Data(described_items=50_000)
@@ -82,8 +82,8 @@ def filters_by_everything(target, number):
 
 
 def filters_and_edits(target, number):
-    chance = random.Random(0)
-    batches = ([entry(item, chance) for item in range(_EDITED_ITEMS)] for _ in range(2))
+    rng = random.Random(0)
+    batches = ([entry(item, rng) for item in range(_EDITED_ITEMS)] for _ in range(2))
     edits = cycle([request(target.key, "PATCH /items", batch) for batch in batches])
     return chain.from_iterable(zip(filters(target, number), edits, strict=True))
 
@@ -93,8 +93,8 @@ def keeps_to_a_week(target, number):
 
 
 def varies_days(target, number):
-    chance = random.Random(number)
-    return (request(target.public_key, f"GET /popular?days={chance.randint(1, 365)}") for _ in count())
+    rng = random.Random(number)
+    return (request(target.public_key, f"GET /popular?days={rng.randint(1, 365)}") for _ in count())
 
 
 def writes_and_reads(target, number, user=None):

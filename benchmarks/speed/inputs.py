@@ -27,7 +27,7 @@ _SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
-class Input:
+class SpeedData:
     name: str
     ratings: Path  # 99% of them
     later: Path  # the rest, which a retraining follows
@@ -63,10 +63,10 @@ def _write(name, data_folder, scratch):
         else:
             _write_as_log(part, path)
     users, items = (np.flatnonzero(np.bincount(keys)).tolist() for keys in (first.users, first.items))
-    chance = random.Random(0)
-    _write_catalogue(items, paths[2], chance)
-    samples = (chance.sample(keys, min(len(keys), _SAMPLE)) for keys in (users, items))
-    return Input(name, *paths, *samples, int(np.bincount(first.items).argmax()))
+    rng = random.Random(0)
+    _write_catalogue(items, paths[2], rng)
+    samples = (rng.sample(keys, min(len(keys), _SAMPLE)) for keys in (users, items))
+    return SpeedData(name, *paths, *samples, int(np.bincount(first.items).argmax()))
 
 
 def _write_as_log(data, path):
@@ -79,14 +79,14 @@ def _write_as_log(data, path):
             FROM ratings ORDER BY timestamp) TO '{path}'""")
 
 
-def _write_catalogue(items, path, chance):
+def _write_catalogue(items, path, rng):
     """A title of four words, a category, a group of three and a price. The rare category has 20 items."""
     words = [COMMON_WORD, *(f"word{number}" for number in range(min(len(items), 20_000)))]
-    rare = set(chance.sample(items, 20))
+    rare = set(rng.sample(items, 20))
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["item", "title", "categories", "group", "price"])
         for item in items:
-            category = RARE_CATEGORY if item in rare else f"category-{chance.randrange(200)}"
-            title = " ".join(chance.choices(words, k=4))
-            writer.writerow([item, title, category, f"group-{item // 3}", chance.randint(1, 100)])
+            category = RARE_CATEGORY if item in rare else f"category-{rng.randrange(200)}"
+            title = " ".join(rng.choices(words, k=4))
+            writer.writerow([item, title, category, f"group-{item // 3}", rng.randint(1, 100)])

@@ -9,7 +9,8 @@ from statistics import median
 
 import numpy as np
 
-from benchmarks.sets import print_header, print_row, timed
+from benchmarks.report import print_header, print_row
+from benchmarks.speed.timing import time_call
 
 
 def measure():
@@ -24,17 +25,18 @@ def _print():
     print_header("Limit, on one core", "")
     print_row("Syncs of a 4 KiB append, a second", f"{1 / _sync_seconds():,.0f}")
     large = np.ones(1 << 28, np.float32)
-    print_row("Reading memory in order, GB/s", f"{large.nbytes / timed(large.max, 3)[0] / 1e9:.0f}")
+    print_row("Reading memory in order, GB/s", f"{large.nbytes / time_call(large.max, 3)[0] / 1e9:.0f}")
     rows, order = (
         large.reshape(-1, 32)[: 1 << 20],
         np.random.default_rng(0).integers(1 << 20, size=(2000, 2000)),
     )
-    seconds = timed(lambda: [rows.take(part, axis=0).size for part in order], 3)[0]
+    seconds = time_call(lambda: [rows.take(part, axis=0).size for part in order], 3)[0]
     print_row("Fetching a random 128-byte row from 128 MiB, ns", f"{1e9 * seconds / order.size:.1f}")
     square = large[: 2048**2].reshape(2048, 2048)
     with threadpool_limits(1):
         print_row(
-            "Multiplying matrices, GFLOP/s", f"{2 * 2048**3 / timed(lambda: square @ square, 3)[0] / 1e9:.0f}"
+            "Multiplying matrices, GFLOP/s",
+            f"{2 * 2048**3 / time_call(lambda: square @ square, 3)[0] / 1e9:.0f}",
         )
 
 

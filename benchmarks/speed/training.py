@@ -8,7 +8,8 @@ import numba
 import numpy as np
 
 from benchmarks import peers, sets
-from benchmarks.sets import timed
+from benchmarks.report import print_header, print_row
+from benchmarks.speed.timing import time_call
 from penchant.model.kernels.vectors import aligned_zeros
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
 from penchant.trainer.algorithms.kernels.sgd import descend
@@ -24,7 +25,7 @@ RANK, STEP, PENALTY, EPOCHS = 45, 0.01, 0.1, 80
 
 
 def compare(what, ours, peer, theirs, unit="s"):
-    sets.print_row(what, f"{ours:.3g} {unit}", peer, f"{theirs:.3g} {unit}", f"{theirs / ours:.1f}x")
+    print_row(what, f"{ours:.3g} {unit}", peer, f"{theirs:.3g} {unit}", f"{theirs / ours:.1f}x")
 
 
 @numba.njit(fastmath=True)
@@ -54,20 +55,23 @@ def sgd(data, installation):
     for rows, start in zip(padded, plain, strict=True):
         rows[:, :RANK] = start
     each = 1e9 / len(data)
-    ours = timed(lambda: descend(*padded, *stream, STEP, PENALTY, False), 30)[0]
-    loop = timed(lambda: plain_epoch(*plain, *stream, np.float32(STEP), np.float32(PENALTY)), 30)[0]
+    ours = time_call(lambda: descend(*padded, *stream, STEP, PENALTY, False), 30)[0]
+    loop = time_call(lambda: plain_epoch(*plain, *stream, np.float32(STEP), np.float32(PENALTY)), 30)[0]
     svd = surprise.SVD(RANK, EPOCHS, biased=False, lr_all=STEP, reg_all=PENALTY)
     trainset = peers.surprise_trainset(data)
-    theirs = timed(lambda: svd.fit(trainset))[0]
+    theirs = time_call(lambda: svd.fit(trainset))[0]
     compare("One SGD update, rank 45", ours * each, "Surprise", theirs / EPOCHS * each, "ns")
     compare("One SGD update, rank 45", ours * each, "a plain numba loop", loop * each, "ns")
-    command = timed(lambda: installation.run("train", "--algorithm", "dwbmf", "--preset", "paper"), 2)[0]
+    command = time_call(lambda: installation.run("train", "--algorithm", "dwbmf", "--preset", "paper"), 2)[0]
     compare("`train --algorithm dwbmf --preset paper`", command, "Surprise, one model", theirs)
 
 
 def against_myfm(known, test, installation):
-    first, again = timed(lambda: installation.run("train"))[0], timed(lambda: installation.run("train"), 2)[0]
-    theirs, predicted = timed(lambda: peers.myfm_gibbs(known, test))
+    first, again = (
+        time_call(lambda: installation.run("train"))[0],
+        time_call(lambda: installation.run("train"), 2)[0],
+    )
+    theirs, predicted = time_call(lambda: peers.myfm_gibbs(known, test))
     compare("The first `train`, with tuning", first, f"myFM (RMSE {peers.rmse(predicted, test):.4f})", theirs)
     compare("A later `train`", again, "myFM", theirs)
 
@@ -79,10 +83,10 @@ def in_process(known, test):
 
     first = fit(2, None)
     previous = Previous(first.model, first.record)
-    two, one = (timed(lambda threads=threads: fit(threads, previous), 3)[0] for threads in (2, 1))
+    two, one = (time_call(lambda threads=threads: fit(threads, previous), 3)[0] for threads in (2, 1))
     compare("A retraining on two threads", two, "one thread", one)
 
-    theirs, predicted = timed(lambda: peers.cmfrec_cmf(known, test, 2), 3)
+    theirs, predicted = time_call(lambda: peers.cmfrec_cmf(known, test), 3)
     target = peers.rmse(predicted, test)
     for sweeps in range(2, 40):
         ours, reached = rating_fit(known, test, sweeps)
@@ -97,28 +101,33 @@ def in_process(known, test):
         return first.model.recommend_many(part, 10, allowed)
 
     with ThreadPoolExecutor(2) as pool:
-        ours = timed(lambda: list(pool.map(lists, np.array_split(users, 16))), 3)[0]
-    compare("Top 10 for every user", ours, "implicit", timed(lambda: als.recommend(users, rated), 3)[0])
+        ours = time_call(lambda: list(pool.map(lists, np.array_split(users, 16))), 3)[0]
+    compare("Top 10 for every user", ours, "implicit", time_call(lambda: als.recommend(users, rated), 3)[0])
 
 
 def rating_fit(known, test, sweeps):
     """Time the rating model alone, as that is all that cmfrec fits."""
-    recipe = Hyperparameters(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
-    links = fit_item_graph(known, recipe)
+    hyperparameters = Hyperparameters(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
+    graph = fit_item_graph(known, hyperparameters)
 
     def fit():
-        problem = TrainingSet.of(known, np.zeros(len(known), bool), bayesian=True)
+        training_set = TrainingSet.of(known, np.zeros(len(known), bool), bayesian=True)
         with open_workers(2) as workers:
-            running = [workers.submit(fit_member, problem, [True], recipe, 0, index) for index in range(2)]
-            return assemble(known, problem.sample, [one.result()[0] for one in running], links, recipe)
+            running = [
+                workers.submit(fit_member, training_set, [True], hyperparameters, 0, index)
+                for index in range(2)
+            ]
+            return assemble(
+                known, training_set.sample, [one.result()[0] for one in running], graph, hyperparameters
+            )
 
-    seconds, model = timed(fit, 3)
+    seconds, model = time_call(fit, 3)
     return seconds, rating_metrics(errors_of(model, test))["rmse"]
 
 
 def measure(folder):
     known, test = sets.split(sets.load(folder, "ml-1m"))
-    sets.print_header("Job", "Penchant", "Peer", "Its time", "Ratio")
+    print_header("Job", "Penchant", "Peer", "Its time", "Ratio")
     in_process(known, test)
     with tempfile.TemporaryDirectory() as scratch, Installation(Path(scratch)) as installation:
         installation.run("import", sets.write_csv(known, Path(scratch) / "ratings.csv"))

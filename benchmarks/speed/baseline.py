@@ -1,6 +1,6 @@
 """A service from the usual parts: pandas and SQLAlchemy on SQLite, Surprise for ratings, implicit for lists.
 
-    python -m benchmarks.baseline FOLDER load FILE | fit | serve PORT
+    python -m benchmarks.speed.baseline FOLDER load FILE | fit | serve PORT
 
 It checks no key and no input, and its reads see no rating that came after its fit, which helps its speed.
 """

@@ -26,7 +26,7 @@ class Unread(NamedTuple):
 
 
 @contextmanager
-def crowd(client, size, target):
+def running_clients(client, size, target):
     """Run `size` clients for as long as the block does. Yield their answers' statuses, which come at its end.
 
     `client(target, number)` yields requests. Each is sent when the last has been answered, whatever

@@ -6,7 +6,7 @@ from statistics import median
 from time import perf_counter
 
 from benchmarks.connection import Connection
-from benchmarks.inputs import COMMON_WORD, RARE_CATEGORY
+from benchmarks.speed.inputs import COMMON_WORD, RARE_CATEGORY
 
 TIMES = "One request, µs"
 ROUNDS, REQUESTS_A_ROUND, SECONDS_A_ROUND = 5, 30, 0.05
@@ -116,26 +116,26 @@ def _take_turns(connection, requests, rounds, requests_a_round):
     return times
 
 
-def measure(installation, given, note):
+def measure(installation, data, record):
     random.seed(0)
     # Users who rated since the training are read and folded in once, which the mixed load has measured.
     server = installation.serve("--no-trainer")
-    users, items = given.users[:500], given.items
+    users, items = data.users[:500], data.items
     server.ok("POST", "/predict", {"pairs": [{"user": user, "item": items[0]} for user in users]})
     connection, version = (
         Connection(server.port, installation.key),
         server.ok("GET", "/status")["model_version"],
     )
     user, item = (lambda: random.choice(users)), (lambda: random.choice(items))
-    times = _take_turns(connection, reads(user, item, given.bestseller), ROUNDS, REQUESTS_A_ROUND)
+    times = _take_turns(connection, reads(user, item, data.bestseller), ROUNDS, REQUESTS_A_ROUND)
     times |= _take_turns(connection, writes(user, item, version), 2 * ROUNDS + 1, 1)
     for label, seconds in times.items():
-        note(TIMES, label, 1e6 * median(seconds))
+        record(TIMES, label, 1e6 * median(seconds))
     for label in (
         "`GET /recommend/{user}?where=price<{price}`",
         "`GET /similar/{item}`",
         "`GET /popular?days=7`",
         "`GET /statistics`",
     ):
-        note("A worker's first such request, ms", label, 1e3 * times[label][0])
+        record("A worker's first such request, ms", label, 1e3 * times[label][0])
     server.stop()
