@@ -74,8 +74,13 @@ def open_workspace() -> Iterator[Workspace]:
         try:
             with duckdb.connect(config=config) as database, _interruptible(database):
                 workspace = Workspace(database, Path(folder))
-                (threads,) = workspace.one("SELECT current_setting('threads')")
-                workspace.run(f"SET threads = {min(threads, MOST_THREADS)}; SET enable_progress_bar = false")
+                threads, has_bar = workspace.one(
+                    "SELECT current_setting('threads'), current_setting('enable_progress_bar')"
+                )
+                workspace.run(f"SET threads = {min(threads, MOST_THREADS)}")
+                # A notebook without ipywidgets has no bar, and there DuckDB refuses even to turn it off.
+                if has_bar:
+                    workspace.run("SET enable_progress_bar = false")
                 yield workspace
         except BrokenPipeError:
             raise

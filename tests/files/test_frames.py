@@ -281,3 +281,16 @@ frames = read_frames(DataFrame({BASE}), DataFrame({{"item": ["up"], "tags": [["a
 print(frames.item_ids, read_pairs(DataFrame({BASE}))[0])"""
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert output == "['dune', 'heat', 'up'] ['ann', 'bob']\n"
+
+
+def test_a_notebook_needs_no_widgets():
+    """DuckDB takes this for Jupyter, where it draws its own progress bar with ipywidgets."""
+    code = f"""
+import sys, types
+shell = types.SimpleNamespace(config={{"IPKernelApp": {{}}}})
+sys.modules["IPython"] = module = types.ModuleType("IPython")
+sys.modules["ipywidgets"], module.get_ipython = None, lambda: shell
+import polars
+from penchant.files.frames import read_pairs
+print(read_pairs(polars.DataFrame({BASE}))[0])"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['ann', 'bob']\n"

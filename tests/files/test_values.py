@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from penchant.errors import PenchantError
+from penchant.files.options import Wording
 from penchant.files.scales import choose_scale
 from penchant.scale import Scale
 
@@ -161,18 +162,18 @@ TENS = dict.fromkeys(range(1, 11), 10_000)
     ],
 )
 def test_the_scale_is_the_narrowest_that_fits_all_but_strays(counts, scale):
-    assert str(choose_scale(counts)) == scale
+    assert str(choose_scale(counts, Wording())) == scale
 
 
 def test_values_that_fit_no_usual_scale_ask_for_one():
     with pytest.raises(PenchantError, match=r"200 to 900.*--scale"):
-        choose_scale({200: 1, 900: 1})
+        choose_scale({200: 1, 900: 1}, Wording())
 
 
 @pytest.mark.parametrize("values", [(-1, 1), range(-3, 4), range(1, 8), range(21)])
 def test_values_far_below_the_top_of_a_usual_scale_ask_for_their_own(values):
     with pytest.raises(PenchantError, match="--scale"):
-        choose_scale(dict.fromkeys(values, 100))
+        choose_scale(dict.fromkeys(values, 100), Wording())
 
 
 ZEROS = "".join(f"ann,{n},{rating}\n" for n, rating in enumerate([0, 0, 0, 7, 8, 10]))

@@ -68,7 +68,9 @@ def typed_cell(name: str, kind: str) -> str:
     column = identifier(name)
     cell = f"to_json({column})::VARCHAR" if is_compound(kind) else f"{column}::VARCHAR"
     if kind in ("DOUBLE", "FLOAT"):
-        cell = f"CASE WHEN NOT isnan({column}) THEN {whole(cell)} END"
+        is_whole = f"{column} = trunc({column}) AND abs({column}) < 1e16"
+        cell = f"""CASE WHEN {is_whole} THEN {column}::BIGINT::VARCHAR
+            WHEN NOT isnan({column}) THEN {cell} END"""
     elif kind.startswith("DECIMAL"):
         cell = whole(cell)
     return f"coalesce({cell}, '')"
