@@ -4,12 +4,12 @@ import importlib
 import pkgutil
 
 import pytest
-from penchant.trainer.evaluation.baselines import baseline_predictions
 
 import benchmarks
 from benchmarks import accuracy, sets
 from penchant.synthetic import generate
 from penchant.trainer.evaluation.metrics import rating_metrics
+from penchant.trainer.evaluation.validation import baseline_predictions
 
 MODULES = [module.name for module in pkgutil.walk_packages(benchmarks.__path__, "benchmarks.")]
 
