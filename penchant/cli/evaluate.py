@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from penchant.cli.installation import open_installation
-from penchant.cli.progress import progress_bar
 from penchant.cli.tables import print_table
 from penchant.cli.train import AlgorithmOption, PresetOption, SeedOption, SetOption, options_of
+from penchant.progress import progress_bar
 from penchant.trainer.options import Algorithm, Preset, Split, TrainingRequest
 
 app = typer.Typer()
@@ -39,6 +39,7 @@ def evaluate(
 
     Nothing is published. No test rating reaches training or tuning.
     """
+    from penchant.store import feed
     from penchant.store.datasets import load_interactions
     from penchant.trainer.evaluation.experiment import mean_figures, run_round
     from penchant.trainer.evaluation.splits import split_rounds
@@ -47,10 +48,11 @@ def evaluate(
     request = TrainingRequest(options_of(algorithm, preset, overrides), seed)
     with open_installation() as (settings, store):
         data, _ = load_interactions(store, with_times=split is Split.TIME)
+        catalogue = feed.everything(store).items
     with open_workers(settings.threads, settings.dask_scheduler) as workers, progress_bar() as report:
         rounds, sizes = [], []
         for known, test in split_rounds(data, split, test_share, folds, seed):
-            rounds.append(run_round(known, test, request, workers, report))
+            rounds.append(run_round(known, test, request, workers, report, catalogue))
             sizes.append(len(test))
     figures, ratings = mean_figures(rounds), len(data.ratings)
     if as_json:

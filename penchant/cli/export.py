@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from penchant.cli.installation import open_installation, refuse_empty
-from penchant.cli.progress import progress_bar
 from penchant.errors import PenchantError
+from penchant.progress import progress_bar
 from penchant.service.limits import LIST_LENGTH
 
 app = typer.Typer()

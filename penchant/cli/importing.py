@@ -8,8 +8,8 @@ import typer
 
 from penchant.cli.installation import open_installation
 from penchant.cli.launch import launched_at
-from penchant.cli.progress import progress_bar
 from penchant.errors import PenchantError
+from penchant.progress import progress_bar
 
 app = typer.Typer()
 

@@ -81,7 +81,7 @@ def _train_in_background(settings: Settings) -> None:
 
 def _prepare_demo(settings: Settings) -> str:
     """Load and train whatever an earlier start has not, and return a user to ask about."""
-    from penchant.cli.progress import progress_bar
+    from penchant.progress import progress_bar
     from penchant.service import demo
     from penchant.store.opening import open_store
     from penchant.trainer.background.job import train_once

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from penchant.cli.installation import open_installation
-from penchant.cli.progress import progress_bar
 from penchant.errors import PenchantError
+from penchant.progress import progress_bar
 from penchant.trainer.options import Algorithm, Preset, TrainingOptions, TrainingRequest
 
 app = typer.Typer()

@@ -88,12 +88,11 @@ def list_options(k: int, keywords: ListKeywords, allowed: type, item_count: int)
 
 def refuse_unknown(keywords: Iterable[str], allowed: type) -> None:
     if unknown := [name for name in keywords if name not in allowed.__annotations__]:
-        raise PenchantError(
-            f"{unknown[0]} is not an option here. They are: {', '.join(allowed.__annotations__)}."
-        )
+        raise TypeError(f"There is no option {unknown[0]!r}. They are: {', '.join(allowed.__annotations__)}.")
 
 
 Count: TypeAlias = Annotated[int, Field(ge=1)]
+Seed: TypeAlias = Annotated[int, Field(ge=0)]
 _adapter = cache(TypeAdapter[Any])
 
 

@@ -1,19 +1,22 @@
 """The one place where questions are answered: for the library, the routes, export and evaluation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Any, Self, Unpack, overload
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 import numpy as np
 
 from penchant.errors import PenchantError
 from penchant.items import Item, ItemColumns
 from penchant.model.model import Model
+from penchant.progress import ReportProgress
 from penchant.recommender import arguments
 from penchant.recommender.arguments import Id, ListKeywords, PersonalKeywords, id_of, ids_of, is_many
 from penchant.recommender.catalogue.catalogue import Catalogue
-from penchant.recommender.journal import Journal
+from penchant.recommender.in_memory import Contents, Journal
 from penchant.recommender.lists import ROWS_A_TASK, Lists
 from penchant.recommender.loaded_model import LoadedModel, Person
 from penchant.recommender.new_items import NO_EVIDENCE
@@ -26,12 +29,18 @@ from penchant.scale import Scale
 from penchant.system import usable_processors
 from penchant.times import now
 
+if TYPE_CHECKING:
+    from penchant.files.frames import FrameOptions
+
+_IN_THE_FRAME = object()
+
 
 class Recommender:
     """Predicts ratings and makes lists. Get one from `Recommender.fit` or `Recommender.load`.
 
     The methods here take ids and do their work at once. A server, which has to share its time and reads
-    histories from a database, calls the same `predictor` and `lists` that they call.
+    histories from a database, calls the same `predictor` and `lists` that they call. `fit`, `save` and `load`
+    import what they need when they run, and nothing else does any I/O.
     """
 
     def __init__(
@@ -46,7 +55,53 @@ class Recommender:
         self.public = public
         self.predictor = Predictor(catalogue, scale, loaded)
         self.lists = Lists(catalogue, scale, loaded, public)
+        # How the model and the baselines did on ratings that `fit` held out.
+        self.metrics: dict[str, dict[str, float]] = {}
         self._journal = Journal([])
+
+    @classmethod
+    def fit(
+        cls,
+        ratings: object,
+        items: object = None,
+        seen: object = None,
+        *,
+        algorithm: str = "auto",
+        preset: str = "default",
+        seed: int = 0,
+        hyperparameters: Mapping[str, object] | None = None,
+        threads: int | None = None,
+        progress: bool | ReportProgress = True,
+        **columns: Unpack["FrameOptions"],
+    ) -> Self:
+        """Learn from a pandas, Polars or Arrow frame with a user, an item and a rating in each row.
+
+        `items` is the catalogue, and `seen` has what users bought or read without rating it. Columns are
+        found by their names, or given as in `user="customer_id"`. One seed always gives the same model.
+        """
+        from penchant.library import fitting
+        from penchant.trainer.options import TrainingOptions, TrainingRequest
+
+        given = arguments.checked(dict[str, Any], hyperparameters or {}, "hyperparameters")
+        options = TrainingOptions(algorithm, preset, {name: str(value) for name, value in given.items()})
+        request = TrainingRequest(options, arguments.checked(arguments.Seed, seed, "seed"))
+        count = (
+            usable_processors() if threads is None else arguments.checked(arguments.Count, threads, "threads")
+        )
+        return cls._with(fitting.fit((ratings, items, seen), columns, request, count, progress))
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        """Read what `save` wrote. Every byte is checked, and none is run as code."""
+        from penchant.library import saving
+
+        return cls._with(saving.load(Path(folder).expanduser()))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model, the catalogue and all ratings to a folder, in place of an earlier save there."""
+        from penchant.library import saving
+
+        saving.save(Path(folder).expanduser(), self._contents())
 
     @classmethod
     def of(cls, model: Model, items: Iterable[ItemColumns], user_ids: Sequence[str] = ()) -> Self:
@@ -60,15 +115,30 @@ class Recommender:
         recommender._journal = Journal(list(user_ids))
         return recommender
 
+    @classmethod
+    def _with(cls, contents: Contents) -> Self:
+        recommender = cls.of(contents.model, [ItemColumns.of_items(contents.items)], contents.user_ids)
+        recommender.metrics = contents.metrics
+        for user, item, rating in contents.ratings:
+            recommender.rate(contents.user_ids[user], contents.items[item].id, rating)
+        return recommender
+
     @overload
     def predict(self, user: Id, item: Id) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
     def predict(self, user: Id | Iterable[Id], item: Id | Iterable[Id]) -> Predictions: ...
-    def predict(self, user: Any, item: Any) -> Prediction | Predictions:
+    @overload
+    def predict(self, pairs: object, /) -> Predictions: ...
+    def predict(self, user: Any, item: Any = _IN_THE_FRAME) -> Prediction | Predictions:
         """Return the rating that the user would give the item. For unknown ids, `source` names the fallback.
 
         With several users and as many items, predict each pair. One user or item goes with each of several.
+        A frame alone is read as pairs.
         """
+        if item is _IN_THE_FRAME:
+            from penchant.files.frames import read_pairs
+
+            user, item = read_pairs(user)
         if not (is_many(user) or is_many(item)):
             user = id_of(user, "user")
             return self.predictor.predict(user, self._person(user), id_of(item, "item"))
@@ -142,6 +212,19 @@ class Recommender:
             return -1
         revision = self.users.revision(user)
         return user if revision <= self.loaded.revision else self.loaded.recall(user, revision)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self._journal.user_ids):,} users, {len(self.catalogue):,} items"
+        return f"<Recommender: {sizes}, ratings {self.scale}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Ids are looked up by hashes that differ in each process.
+        return self._with, (self._contents(),)
+
+    def _contents(self) -> Contents:
+        assert self.loaded
+        items = list(map(self.catalogue.item, range(len(self.catalogue))))
+        return Contents(self.loaded.model, self.metrics, self.user_ids, items, list(self._journal))
 
     def _person(self, user: str) -> Person:
         key = self.users.key(user)

@@ -36,6 +36,12 @@ def _has_changed(store: Store, known: State) -> bool:
     return store.fetch_one(_POSITION) != (known.epoch, known.writer, known.revision)
 
 
+def everything(store: Store) -> Changes:
+    changes = poll(store, None)
+    assert changes
+    return changes
+
+
 def poll(store: Store, known: State | None) -> Changes | None:
     """Return what changed after `known`, from one consistent view, or None if nothing did."""
     if known and not _has_changed(store, known):

@@ -19,7 +19,7 @@ from penchant.recommender.users import UserChanges, UserDirectory
 from penchant.store.audiences import audiences
 from penchant.store.commit_log import continues
 from penchant.store.database import Store
-from penchant.store.feed import Changes, poll
+from penchant.store.feed import Changes, everything
 from penchant.store.ratings import ratings_of_items
 from penchant.store.state import State, read_state
 
@@ -37,20 +37,18 @@ def still_continues(store: Store, earlier: State) -> bool:
 class Replica:
     """`apply` and `serve` do no I/O: what they need is read beforehand, perhaps on another thread."""
 
-    def __init__(self, store: Store, everything: Changes) -> None:
+    def __init__(self, store: Store, changes: Changes) -> None:
         self._users, self._catalogue, self._public = UserDirectory(), Catalogue(), PublicCatalogue()
         self._models: tuple[LoadedModel, PublicModel] | None = None
         self._touched_at = np.empty(0, np.int64)
         self._raters = np.empty(0, np.uint8)
-        self.apply(everything, *self.prepare_to_apply(store, everything))
+        self.apply(changes, *self.prepare_to_apply(store, changes))
 
     @classmethod
     def read(cls, store: Store) -> Self:
         # At the default of 700, the feed's short-lived rows set off one collection after another.
         gc.set_threshold(100_000)
-        everything = poll(store, None)
-        assert everything
-        return cls(store, everything)
+        return cls(store, everything(store))
 
     def parts_of(self, changes: Changes) -> Iterator[Changes]:
         """Cut a large import of items into changes between which requests go on.

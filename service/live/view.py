@@ -36,8 +36,8 @@ logger = logging.getLogger(__name__)
 class LiveReplica(Replica):
     """With the work that a worker's requests share, which goes by this history's keys too."""
 
-    def __init__(self, store: Store, everything: feed.Changes) -> None:
-        super().__init__(store, everything)
+    def __init__(self, store: Store, changes: feed.Changes) -> None:
+        super().__init__(store, changes)
         self.trends = Trends()
         self.folding_in: dict[tuple[LoadedModel, int], asyncio.Task[FoldedIn]] = {}
 

@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from penchant.cli.main import app
-from penchant.cli.progress import progress_bar
 from penchant.errors import PenchantError
+from penchant.progress import progress_bar
 from penchant.store import api_keys
 from penchant.trainer.background.job import train_once
 from tests.support.stored import dump, write_planted

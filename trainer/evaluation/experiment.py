@@ -1,10 +1,17 @@
-"""Whole trainings, each measured on test ratings that it never saw."""
+"""Whole trainings, each served by a Recommender and measured on test ratings that it never saw."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
+import numpy as np
+
 from penchant.interactions import Interactions
-from penchant.trainer.evaluation.validation import Figures, evaluate_model
+from penchant.items import Item, ItemColumns
+from penchant.model.query import Query
+from penchant.progress import ReportProgress
+from penchant.recommender.recommender import Recommender
+from penchant.trainer.evaluation.metrics import TOP
+from penchant.trainer.evaluation.validation import Figures, evaluate
 from penchant.trainer.options import TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import Workers
@@ -17,10 +24,25 @@ def run_round(
     test: Interactions,
     request: TrainingRequest,
     workers: Workers,
-    report_progress: Callable[[str, int, int], None] = lambda *_: None,
+    report_progress: ReportProgress = lambda *_: None,
+    catalogue: Sequence[ItemColumns] = (),
 ) -> Figures:
-    model = train(known, request, None, workers, report_progress).model
-    return evaluate_model(model, known, test, _JUDGED_USERS).figures
+    """Without a catalogue, nothing is known of the items but their events."""
+    count = known.item_count
+    catalogue = catalogue or [ItemColumns.of_items(Item.blank(key, str(key), 0) for key in range(count))]
+    recommender = Recommender.of(train(known, request, None, workers, report_progress).model, catalogue)
+    # A service would not have heard of an item that only test ratings name.
+    is_known = np.bincount(known.items, minlength=len(recommender.catalogue)) > 0
+    for page in catalogue:
+        is_known[page.keys] |= page.catalogued_at >= 0
+    query = Query(TOP, (recommender.catalogue.visible & is_known)[:count])
+    return evaluate(
+        recommender.predictor.estimate,
+        lambda users: recommender.lists.best_for_each(users, query).items,
+        known,
+        test,
+        _JUDGED_USERS,
+    ).figures
 
 
 def mean_figures(rounds: Sequence[Figures]) -> Figures:

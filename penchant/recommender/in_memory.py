@@ -1,15 +1,28 @@
-"""What a Recommender without a database keeps in its place: users' ids, and the ratings since the fit."""
+"""What a Recommender without a database keeps in its place: users' ids, and ratings since the fit."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from penchant.arrays import Floats, Keys
 from penchant.interactions import History
+from penchant.items import Item
+from penchant.model.model import Model
 from penchant.recommender.new_items import RATINGS_A_NEW_ITEM
+
+
+class Contents(NamedTuple):
+    """All that such a Recommender is made from."""
+
+    model: Model
+    metrics: dict[str, dict[str, float]]
+    user_ids: list[str]  # by key, as are the items
+    items: list[Item]
+    ratings: list[tuple[int, int, float]]  # since the fit: the user, the item and the value
 
 
 class Journal:
