@@ -33,10 +33,36 @@ class AdmissionQueue:
     def __init__(self) -> None:
         self.queued_bytes = 0
         # Lets one body past the limit, or bodies that each arrived in part would wait for each other.
-        self.overdraft = asyncio.Lock()
+        self._overdraft = asyncio.Lock()
+        self._moved_at = 0.0
         self.slots = asyncio.Semaphore(_SLOTS)
         self.parsing = asyncio.Lock()
         self.penalty_until = 0.0
+
+    async def acquire_overdraft(self) -> None:
+        """Wait in line for as long as the line moves. Its length is bounded by the bytes that it holds."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def give_up_if_stalled() -> None:
+            nonlocal timer
+            if (left := self._moved_at + limits.STALL_SECONDS - loop.time()) > 0:
+                timer = loop.call_later(left, give_up_if_stalled)
+            else:
+                deadline.reschedule(loop.time())
+
+        timer = loop.call_later(limits.STALL_SECONDS, give_up_if_stalled)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                await self._overdraft.acquire()
+        except TimeoutError:
+            raise _full() from None
+        finally:
+            timer.cancel()
+
+    def release_overdraft(self) -> None:
+        self._moved_at = asyncio.get_running_loop().time()
+        self._overdraft.release()
 
 
 class Ticket:
@@ -59,11 +85,8 @@ class Ticket:
         if queue.queued_bytes > 2 * limits.QUEUED_BODY_BYTES:
             raise _full()
         if queue.queued_bytes > limits.QUEUED_BODY_BYTES:
-            try:
-                async with asyncio.timeout(limits.STALL_SECONDS):
-                    self._has_overdraft = await queue.overdraft.acquire()
-            except TimeoutError:
-                raise _full() from None
+            await queue.acquire_overdraft()
+            self._has_overdraft = True
             queue.queued_bytes -= self._bytes
             self._bytes = 0
 
@@ -91,7 +114,7 @@ class Ticket:
     def release(self) -> None:
         self._queue.queued_bytes -= self._bytes
         if self._has_overdraft:
-            self._queue.overdraft.release()
+            self._queue.release_overdraft()
         if self._has_slot:
             self._queue.slots.release()
 

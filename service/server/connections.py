@@ -88,6 +88,9 @@ class Connections:
     def sweep(self) -> None:
         """Enforce every deadline, from now on. One timer for all spares each request its own."""
         asyncio.get_running_loop().call_later(1, self.sweep)
+        self.tick()
+
+    def tick(self) -> None:
         for connection in list(self._buffered):
             connection.tick()
         if self._total > limits.BUFFERED_BYTES:

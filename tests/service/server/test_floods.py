@@ -1,14 +1,18 @@
 """Careless clients, one or many, beside a caller who has to be served."""
 
+import asyncio
 import json
+import signal
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from unittest.mock import Mock, call
 
 import psutil
 import pytest
 
+from penchant.service.server.connections import Connections
 from penchant.store import api_keys
 from penchant.store.api_keys import Right
 from tests.support.servers import PENCHANT, Installation, wait_for
@@ -174,8 +178,37 @@ def test_more_connections_than_files_lock_nobody_out(tmp_path, connect, monkeypa
         wait_for(lambda: "to make room" in server.output())
 
 
-def test_stalled_connections_are_closed_and_slow_or_idle_ones_are_not(service, connect):
-    key = service.installation.key
+TICKED_BY_SIGNAL = """
+import asyncio, signal
+from penchant.cli.main import main
+from penchant.service.server.connections import Connections
+
+Connections.sweep = lambda self: asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, self.tick)
+main()
+"""
+
+
+@pytest.fixture
+def ticked(tmp_path, monkeypatch):
+    """A server whose connections grow a second older each time that the test says so."""
+    command = tmp_path / "ticked"
+    command.write_text(f"#!{sys.executable}{TICKED_BY_SIGNAL}")
+    command.chmod(0o700)
+    monkeypatch.setattr("tests.support.servers.PENCHANT", command)
+
+    def tick():
+        server.popen.send_signal(signal.SIGUSR1)
+        assert server.is_ready()
+        time.sleep(0.01)
+
+    with Installation(tmp_path) as installation:
+        server = installation.serve("--no-trainer")
+        yield installation.key, server, tick
+        assert [line for line in server.logs() if "error" in line] == []
+
+
+def test_stalled_connections_are_closed_and_slow_or_idle_ones_are_not(ticked, connect):
+    key, server, tick = ticked
     stalled = {
         "silent": (b"", b""),
         "blank lines": (b"", b"\r\n"),
@@ -188,25 +221,45 @@ def test_stalled_connections_are_closed_and_slow_or_idle_ones_are_not(service, c
         "never reading": (20_000 * LIVE, b""),
         "never reading the last answer": (b"GET /static/swagger-ui-bundle.js HTTP/1.0\r\n\r\n", b""),
     }
-    idle, slow_writer, slow_reader = connect(), connect(), connect()
+    idle, slow_writer, slow_reader = connect(server), connect(server), connect(server)
     idle.sendall(LIVE)
     slow_writer.sendall(head("POST /ratings", key, "Transfer-Encoding: chunked"))
     slow_reader.sendall(10 * b"GET /static/swagger-ui-bundle.js HTTP/1.1\r\n\r\n")
-    wires = {name: connect() for name in stalled}
+    wires = {name: connect(server) for name in stalled}
     for name, (first, _) in stalled.items():
         wires[name].offer(first)
 
-    deadline = time.monotonic() + 70
+    seconds = 0
     while still_open := [name for name, wire in wires.items() if wire.is_open()]:
-        assert time.monotonic() < deadline, still_open
-        time.sleep(0.5)
+        assert seconds < 70, still_open
+        assert seconds >= 20 or still_open == list(wires)
+        tick()
+        seconds += 1
         for name in still_open:
             wires[name].offer(stalled[name][1])
-        slow_writer.sendall(b"1000\r\n%s\r\n" % (0x1000 * b" "))
-        slow_reader.answers.read(20_000)
+        slow_writer.sendall(b"2000\r\n%s\r\n" % (0x2000 * b" "))
+        slow_reader.answers.read(40_000)
 
     assert [wires[name].answer()[0] for name in ("half a head", "half a body")] == [408, 408]
     assert slow_reader.is_open()
     slow_writer.sendall(b"2\r\n[]\r\n0\r\n\r\n")
     idle.sendall(LIVE)
     assert [slow_writer.answer()[0], idle.answer()[0], idle.answer()[0]] == [200, 200, 200]
+
+    for _ in range(70):
+        tick()
+    assert idle.is_open()
+    wait_for(lambda: tick() or not idle.is_open(), 60)
+
+
+def test_connections_grow_older_once_a_second():
+    async def timers():
+        loop = asyncio.get_running_loop()
+        loop.call_later = Mock()
+        connections.sweep()
+        return loop.call_later.call_args_list
+
+    connections = Connections(1)
+    connections.add(connection := Mock())
+    assert asyncio.run(timers()) == [call(1, connections.sweep)]
+    connection.tick.assert_called_once()
