@@ -45,6 +45,12 @@ def read(monkeypatch):
     return texts
 
 
+def traced():
+    # Python's own lists of freed objects count as used until a full collection, which comes at any time.
+    gc.collect()
+    return tracemalloc.get_traced_memory()
+
+
 @contextmanager
 def memory():
     """Give the bytes that the block kept, and its peak."""
@@ -52,7 +58,7 @@ def memory():
     tracemalloc.start()
     try:
         yield used
-        used.kept, used.peak = tracemalloc.get_traced_memory()
+        used.kept, used.peak = traced()
     finally:
         tracemalloc.stop()
 
@@ -123,7 +129,7 @@ def test_what_items_no_longer_have_is_forgotten():
 
     with memory() as used:
         rename_everything(range(9))
-        before = tracemalloc.get_traced_memory()[0]
+        before = traced()[0]
         rename_everything(range(9, 17))
     assert used.kept - before < 20 * 8 * size
 
