@@ -20,7 +20,7 @@ from penchant.model.query import STEPS_AN_ENTRY, Query, RankBy, Ranked
 from penchant.recommender import tiers
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.filters import NO_FILTER, Filter
-from penchant.recommender.catalogue.likeness import Likeness
+from penchant.recommender.catalogue.similarity import ContentSimilarity
 from penchant.recommender.loaded_model import LoadedModel, Person
 from penchant.recommender.predictor import Predictor, steps_to_explain
 from penchant.recommender.public import PublicCatalogue
@@ -156,8 +156,11 @@ class Lists:
                 found["co_rating"] = partial(tiers.best_of, loaded.model.similar(key), query)
             if is_described:
                 size = int(np.count_nonzero(self._public.exists)) if self._public else None
-                likeness = Likeness(catalogue, key, size, query.ties)
-                found["content"], steps = partial(tiers.most_alike, likeness, loaded, query), likeness.steps
+                similarity = ContentSimilarity(catalogue, key, size, query.ties)
+                found["content"], steps = (
+                    partial(tiers.most_alike, similarity, loaded, query),
+                    similarity.steps,
+                )
         return self._in_tiers(found, query, steps)
 
     def popular(self, trend: Ranked | None, options: ListOptions) -> Plan:

@@ -1,6 +1,6 @@
 """The catalogue and the model as an API key with only the right `public` sees them.
 
-An item that fewer than MIN_SUPPORT people have rated or seen is one without events there, and its stars
+An item that fewer than MIN_SUPPORT people have rated or seen is one without events there, and its ratings
 count only from as many raters on. That has to hold of the data now, and of the data that the model was
 trained on.
 """

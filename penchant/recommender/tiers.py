@@ -7,7 +7,7 @@ import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.model.query import OverBudget, Query, Ranked
-from penchant.recommender.catalogue.likeness import Likeness
+from penchant.recommender.catalogue.similarity import ContentSimilarity
 from penchant.recommender.loaded_model import LoadedModel
 
 # Returns up to so many of the best items within a mask, with scores that are not negative.
@@ -37,9 +37,9 @@ def most_popular(loaded: LoadedModel, query: Query, size: int, allowed: Mask) ->
 
 
 def most_alike(
-    likeness: Likeness, loaded: LoadedModel | None, query: Query, size: int, allowed: Mask
+    similarity: ContentSimilarity, loaded: LoadedModel | None, query: Query, size: int, allowed: Mask
 ) -> Ranked:
-    items, scores = likeness.within(allowed)
+    items, scores = similarity.within(allowed)
     among_equals = [query.ties[items]] if len(query.ties) else []
     if loaded:
         among_equals.append(-loaded.rating_counts(items))

@@ -47,10 +47,10 @@ class UserDirectory:
         hashed = hash(id)
         key = self._recent.get(hashed)
         if key is None:
-            place = bisect_left(self._hashes, hashed)
-            if place == len(self._hashes) or self._hashes[place] != hashed:
+            at = bisect_left(self._hashes, hashed)
+            if at == len(self._hashes) or self._hashes[at] != hashed:
                 return None
-            key = self._keys[place]
+            key = self._keys[at]
         return None if self._revisions.item(key) == _ERASED else key
 
     def revision(self, key: int) -> int:

@@ -14,7 +14,7 @@ import pytest
 from penchant.recommender.catalogue import entries
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.filters import Filter
-from penchant.recommender.catalogue.likeness import Likeness
+from penchant.recommender.catalogue.similarity import ContentSimilarity
 from penchant.recommender.lists import ListOptions, Lists
 from penchant.recommender.steps import finish
 from penchant.scale import DEFAULT_SCALE
@@ -148,13 +148,13 @@ def test_memberships_are_those_of_the_lists_after_places_are_used_again():
     assert len(pairs) == len(set(numbers)) == len({name for _, name in listed})
 
 
-def test_likeness_copies_only_the_terms_that_it_uses():
+def test_similarity_copies_only_the_terms_that_it_uses():
     catalogue, categories = Catalogue(), [f"category-{number}" for number in range(100)]
     update(catalogue, SIZE, [item(key, categories=categories) for key in range(SIZE)])
     finish(catalogue.by_category.catch_up())
     catalogue.by_category.holders(categories[0])
     with memory() as used:
-        assert len(Likeness(catalogue, 0).within(catalogue.visible)[0])
+        assert len(ContentSimilarity(catalogue, 0).within(catalogue.visible)[0])
     assert used.peak < 4 * SIZE * 30
 
 

@@ -83,8 +83,8 @@ class _Column:
             self._slots[offset] = value
             self._filled += 1
         elif offsets and offsets[-1] > offset:
-            offsets.insert(place := bisect_right(offsets, offset), offset)
-            self._values.insert(place, value)
+            offsets.insert(at := bisect_right(offsets, offset), offset)
+            self._values.insert(at, value)
         else:
             offsets.append(offset)
             self._values.append(value)

@@ -37,7 +37,7 @@ class Catalogue:
         self.added_at: Times = np.empty(0, np.int64)
         # A hash of the group's name, or -1.
         self.groups = np.empty(0, np.int64)
-        # Each item's categories, as a place in `combinations`.
+        # Each item's categories, as the number of a list in `combinations`.
         self.combination_of: Keys = np.empty(0, np.int32)
         self._combinations = Combinations()
         self.combinations, self.memberships = self._combinations.lists, self._combinations.memberships
@@ -60,7 +60,7 @@ class Catalogue:
         self.visible[keys] = self.exists[keys] & ~items.hidden
         self._group_names[keys] = items.groups
         self.groups[keys] = [-1 if name is None else hash(name) & _SIGNLESS for name in items.groups]
-        self._combine(keys, self._combinations.places_of(items.categories))
+        self._combine(keys, self._combinations.numbers_of(items.categories))
         _write(self._categories, keys, items.categories, self.by_category)
         _write(self.titles, keys, items.titles, self.by_word)
         _write(self.added_at, keys, items.added_at, self.by_time)
@@ -122,9 +122,9 @@ class Catalogue:
         self.deleted.update(items.erased_hashes)
         self.ids[items.keys] = items.ids
 
-    def _combine(self, keys: Keys, places: Keys) -> None:
-        formers, self.combination_of[keys] = self.combination_of[keys], places
-        if len(left := formers[formers != places]):
+    def _combine(self, keys: Keys, numbers: Keys) -> None:
+        formers, self.combination_of[keys] = self.combination_of[keys], numbers
+        if len(left := formers[formers != numbers]):
             self.category_edits += 1
             self._moves += int(np.count_nonzero(left))
         if self._moves >= _MOVES_A_SWEEP:

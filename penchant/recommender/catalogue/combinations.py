@@ -10,40 +10,40 @@ from penchant.recommender.catalogue.entries import categories_in
 
 
 class Combinations:
-    """The empty list has the place 0."""
+    """The empty list has the number 0."""
 
     def __init__(self) -> None:
         self.lists: list[tuple[str, ...]] = [()]
-        self._places, self._categories = _Numbering(), _Numbering()
-        self._places.add(None)
-        self._member_places, self._member_categories = array("i"), array("i")
+        self._lists, self._categories = _Numbering(), _Numbering()
+        self._lists.add(None)
+        self._member_lists, self._member_categories = array("i"), array("i")
 
-    def places_of(self, texts: Sequence[str | None]) -> Keys:
+    def numbers_of(self, texts: Sequence[str | None]) -> Keys:
         """Take lists as JSON."""
-        places, numbers = self._places.numbers, self._categories.numbers
+        of_list, of_category = self._lists.numbers, self._categories.numbers
         for text in dict.fromkeys(texts):
-            if text not in places:
-                place, names = self._places.add(text), tuple(categories_in(text))
-                self.lists[place : place + 1] = [names]
+            if text not in of_list:
+                number, names = self._lists.add(text), tuple(categories_in(text))
+                self.lists[number : number + 1] = [names]
                 for name in names:
-                    self._member_places.append(place)
+                    self._member_lists.append(number)
                     self._member_categories.append(
-                        numbers[name] if name in numbers else self._categories.add(name)
+                        of_category[name] if name in of_category else self._categories.add(name)
                     )
-        return np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
+        return np.fromiter(map(of_list.__getitem__, texts), np.int32, len(texts))
 
     def memberships(self) -> tuple[Keys, Keys]:
-        """Return, for each category of each list, the list's place and a number for the category."""
-        return np.array(self._member_places, np.int32), np.array(self._member_categories, np.int32)
+        """Return, for each category of each list, the list's number and the category's."""
+        return np.array(self._member_lists, np.int32), np.array(self._member_categories, np.int32)
 
     def keep_only(self, used: Keys) -> None:
-        """Free the other places for new lists."""
-        if freed := self._places.keep_only(np.append(used, 0)):
-            for place in freed:
-                self.lists[place] = ()
-            places, categories = self.memberships()
-            stays = ~np.isin(places, freed)
-            self._member_places = array("i", places[stays].tobytes())
+        """Free the other numbers for new lists."""
+        if freed := self._lists.keep_only(np.append(used, 0)):
+            for number in freed:
+                self.lists[number] = ()
+            lists, categories = self.memberships()
+            stays = ~np.isin(lists, freed)
+            self._member_lists = array("i", lists[stays].tobytes())
             self._member_categories = array("i", categories[stays].tobytes())
             self._categories.keep_only(categories[stays])
 

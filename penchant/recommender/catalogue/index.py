@@ -128,11 +128,11 @@ def _flip(posting: "array[int]", keys: Sequence[int]) -> None:
         posting[span] = array("i", flipped.tobytes())
         return
     for key in keys:
-        place = bisect_left(posting, key)
-        if place < len(posting) and posting[place] == key:
-            del posting[place]
+        at = bisect_left(posting, key)
+        if at < len(posting) and posting[at] == key:
+            del posting[at]
         else:
-            posting.insert(place, key)
+            posting.insert(at, key)
 
 
 class WordIndex(TokenIndex):

@@ -1,4 +1,4 @@
-"""Finding items by their likeness to another item."""
+"""Finding items that are described like another item."""
 
 import math
 
@@ -14,8 +14,8 @@ _CANDIDATES = 1_000
 _TERMS = 16
 
 
-class Likeness:
-    """Likeness to one item: the share of its title's words and its categories, rare ones counting most."""
+class ContentSimilarity:
+    """The share of one item's title words and categories that another has, rare ones counting most."""
 
     def __init__(
         self, catalogue: Catalogue, item: int, size: int | None = None, ties: Keys = NO_KEYS
