@@ -55,7 +55,7 @@ class Interactions:
         user_count: int | None = None,
         item_count: int | None = None,
     ) -> Self:
-        """Take rows in any order. A single kind, time or `fresh` stands for all rows."""
+        """Take distinct events in any order. A single kind, time or `fresh` stands for all rows."""
         # numba would compile its kernels again for arrays that are strided or read-only.
         users, items = np.require(users, np.int32, ["C", "W"]), np.require(items, np.int32, ["C", "W"])
         data = cls(
@@ -82,8 +82,9 @@ class Interactions:
 
     def of_kind(self, first: Kind, last: Kind | None = None) -> Self:
         """Return a view of the events of one kind, or of the kinds from `first` to `last`."""
-        end = (first if last is None else last) + 1
-        return self.take(slice(bisect_left(self.kinds, int(first)), bisect_left(self.kinds, end)))
+        start = bisect_left(self.kinds, int(first))
+        end = bisect_left(self.kinds, (first if last is None else last) + 1)
+        return self if end - start == len(self) else self.take(slice(start, end))
 
     @property
     def ratings(self) -> Self:
@@ -109,7 +110,7 @@ class Interactions:
         return rating_range.used_scale(ratings.users, ratings.values, self.scale)
 
     def take(self, chosen: slice | np.ndarray) -> Self:
-        """Keep the rows of a slice, a mask or rising indices."""
+        """Keep the rows of a slice, a mask or indices. They have to come out in order."""
         users = self.users[chosen]
 
         def part(name: str) -> Any:

@@ -1,6 +1,5 @@
 """One whole training: tune if needed, fit, measure, and judge the result."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,13 +16,12 @@ from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_membe
 from penchant.trainer.algorithms.list_model import fit_item_graph
 from penchant.trainer.algorithms.member import Member
 from penchant.trainer.evaluation import gate
-from penchant.trainer.evaluation.gate import MOST_REFUSALS, Refusals
 from penchant.trainer.evaluation.splits import hashed_part, random_part
 from penchant.trainer.evaluation.validation import Evaluation, evaluate_model
 from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
 from penchant.trainer.options import Preset, TrainingOptions, TrainingRequest
 from penchant.trainer.tuning import has_open_settings, tune
-from penchant.trainer.workers import Progress, Workers
+from penchant.trainer.workers import Progress, ReportProgress, Workers
 
 # With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
 _LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000
@@ -40,7 +38,7 @@ class Previous:
     model: Model
     record: dict[str, Any]
     results: gate.HeldOutResults | None = None
-    refusals: Refusals | None = None  # None unless the gate refused the last version
+    refusals: gate.Refusals | None = None  # None unless the gate refused the last version
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +54,7 @@ def train(
     request: TrainingRequest,
     previous: Previous | None,
     workers: Workers,
-    report_progress: Callable[[str, int, int], None] = lambda *_: None,
+    report_progress: ReportProgress = lambda *_: None,
 ) -> Trained:
     if not len(data.ratings):
         raise PenchantError("There are no ratings to train on. Import or post some first.")
@@ -77,8 +75,8 @@ def train(
     params = hyperparameters_for(options, DataSize.of(data), tuning["found"])
 
     changes = gate.RatingChanges.of(ratings, previous.model) if previous else None
-    judged, fresh = _hold_out(ratings, previous, changes, np.random.default_rng([request.seed, 1]))
-    training_set = TrainingSet.of(data, judged | fresh, params.bayesian)
+    judged, newest = _hold_out(ratings, previous, changes, np.random.default_rng([request.seed, 1]))
+    training_set = TrainingSet.of(data, judged | newest, params.bayesian)
     checked, evaluation, model, members = _fit(
         training_set, served, judged, params, request.seed, workers, progress
     )
@@ -101,20 +99,16 @@ def train(
         "member_weights": model.ensemble.shares.tolist(),
         "curves": [np.round(np.sqrt(one.losses) * training_set.sample.spread, 4).tolist() for one in members],
     }
-    rejection_reason = None
+    reason = None
     if previous and changes and checked and evaluation:
-        results = None if changes.have_replaced(previous.record["ratings"]) else previous.results
-        rejection_reason = gate.rejection_reason(
-            checked, evaluation, previous.model, results, ratings.take(fresh)
-        )
-        if rejection_reason:
+        before = None if changes.have_replaced(previous.record["ratings"]) else previous.results
+        reason = gate.rejection_reason(checked, evaluation, previous.model, before, ratings.take(newest))
+        if reason:
             raters = ratings.users[changes.added | changes.changed]
-            refusals = (previous.refusals or Refusals()).after(raters, len(ratings))
+            refusals = (previous.refusals or gate.Refusals()).after(raters, len(ratings))
             record["refusals"] = refusals._asdict()
-            rejection_reason = rejection_reason if refusals.counted <= MOST_REFUSALS else None
-    return Trained(
-        model, record, rejection_reason, gate.HeldOutResults.of(evaluation) if evaluation else None
-    )
+            reason = reason if refusals.counted <= gate.MOST_REFUSALS else None
+    return Trained(model, record, reason, gate.HeldOutResults.of(evaluation) if evaluation else None)
 
 
 def _fit(
@@ -134,9 +128,9 @@ def _fit(
     ]
     running += [workers.submit(_fit_item_graph, shared, whole, params) for whole in wholes]
     results = progress.gather("Fitting", running)
-    stages, graph = list(zip(*results[: params.members], strict=True)), results[params.members :]
-    checking = workers.submit(_check, shared, judged, stages[0], graph[0], params) if judged.any() else None
-    model = assemble(training_set.data, training_set.sample, stages[-1], graph[-1], params, served)
+    stages, graphs = list(zip(*results[: params.members], strict=True)), results[params.members :]
+    checking = workers.submit(_check, shared, judged, stages[0], graphs[0], params) if judged.any() else None
+    model = assemble(training_set.data, training_set.sample, stages[-1], graphs[-1], params, served)
     if checking is None:
         return None, None, model, list(stages[-1])
     [(checked, evaluation)] = progress.gather("Measuring", [checking])
@@ -162,15 +156,15 @@ def _hold_out(
     random: np.random.Generator,
 ) -> tuple[Mask, Mask]:
     """Choose some of all ratings for the metrics, and some of the newest to compare versions on."""
-    fresh = np.zeros(len(ratings), np.bool_)
+    newest = np.zeros(len(ratings), np.bool_)
     if len(ratings) < _LEAST_TO_CHECK:
-        return fresh, fresh
+        return newest, newest
     count = min(len(ratings) // 10, max(10_000, min(len(ratings) // 100, 50_000)))
     if previous and changes:
         added = np.flatnonzero(changes.added)
         added = added[gate.is_established(previous.model, ratings.users[added])]
-        fresh[added] = random_part(len(added), min(len(added) // 4, 2000), random)
-    return hashed_part(ratings.users, ratings.items, count), fresh
+        newest[added] = random_part(len(added), min(len(added) // 4, 2000), random)
+    return hashed_part(ratings.users, ratings.items, count), newest
 
 
 def _reusable_tuning(

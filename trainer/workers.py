@@ -6,13 +6,14 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_co
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from penchant.errors import PenchantError
 
 Shared = TypeVar("Shared")
+ReportProgress: TypeAlias = Callable[[str, int, int], None]  # stage, done, total
 
 _WORKER_WAIT_SECONDS = 60
 _ATTEMPTS = 4
@@ -32,7 +33,7 @@ class Workers:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    report: Callable[[str, int, int], None]  # stage, done, total
+    report: ReportProgress
 
     def gather(self, stage: str, running: Collection[Future[Any]]) -> list[Any]:
         """Wait for the tasks, reporting each as it ends, and return their results in order."""

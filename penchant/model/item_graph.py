@@ -17,7 +17,7 @@ from penchant.model.kernels.vectors import LANES, clear, inlined, kernel, peek, 
 
 # A link, a count or a rating that rests on fewer people would show one person's history.
 MIN_SUPPORT = 3
-# That of an item that is newer than the model.
+# The pick score of an item that is newer than the model.
 LEAST_PICK_SCORE = 1e-12
 # Ranks come in blocks, which a search takes or skips whole.
 SHIFT = 6
@@ -64,10 +64,16 @@ def links_from(graph: ItemGraph, item: int) -> tuple[int, int]:
 
 
 @inlined
+def seen_strength(dislike_strength: float) -> float:
+    """An item that was only seen lies midway between a like and a rating that is none."""
+    return (1 + dislike_strength) / 2
+
+
+@inlined
 def strength(graph: ItemGraph, values: Floats, n: int) -> float:
     """Return the strength of a history's n-th item. Those past its ratings were only seen."""
     if n >= len(values):
-        return (1 + graph.dislike_strength) / 2
+        return seen_strength(graph.dislike_strength)
     return 1.0 if values[n] > graph.like_threshold else graph.dislike_strength
 
 

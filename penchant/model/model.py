@@ -1,4 +1,9 @@
-"""One trained version: everything that routes, evaluation and export ask of it."""
+"""One trained version, by key.
+
+A list takes four steps. `profile` or `fold_in` gives the user's factors. `item_graph` sums the links from
+their history. `search` scores the few items that can reach the list, with ratings from `ensemble`. `paging`
+then applies groups, diversity and the offset.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -134,21 +139,12 @@ class Model:
 
     def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
         (table, row, history), by_rating = profile, query.rank_by == "rating"
-        arguments = (
-            self.ensemble,
-            self.graph,
-            table,
-            row,
-            profile.interacted,
-            history.values,
-            shifts,
-            query.allowed,
-        )
-        limits = (history.dismissed, query.include_rated, self.bounds, by_rating, query.min_support)
+        scoring = self.ensemble, self.graph, table, row, profile.interacted, history.values, shifts
+        limits = query.allowed, history.dismissed, query.include_rated, self.bounds, by_rating
 
         def find(size: int) -> Ranked:
             items, scores, ratings, is_complete = best_items(
-                *arguments, *limits, *self._scale_ends, query.ties, query.budget, size
+                *scoring, *limits, query.min_support, *self._scale_ends, query.ties, query.budget, size
             )
             if not is_complete:
                 raise OverBudget
@@ -160,31 +156,17 @@ class Model:
         self, users: Keys, k: int, allowed: Mask, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
     ) -> Ranked:
         """Return a row for each user as they were at training. A short list ends in the key -1."""
-        arguments = (
-            self.ensemble,
-            self.graph,
-            self.users,
-            self.histories,
-            users,
-            shifts,
-            allowed,
-            self.bounds,
-        )
-        return Ranked(*best_for_each(*arguments, rank_by == "rating", *self._scale_ends, k))
+        scoring = self.ensemble, self.graph, self.users, self.histories, users, shifts
+        limits = allowed, self.bounds, rank_by == "rating"
+        return Ranked(*best_for_each(*scoring, *limits, *self._scale_ends, k))
 
     def score(
         self, profile: Profile, items: Keys, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
     ) -> np.ndarray:
         """Return the scores that `recommend` gives to these items."""
-        arguments = (
-            self.ensemble,
-            self.graph,
-            profile.table,
-            profile.row,
-            profile.interacted,
-            profile.history.values,
-        )
-        return scores_of(*arguments, shifts, items, rank_by == "rating")
+        table, row, history = profile
+        scoring = self.ensemble, self.graph, table, row, profile.interacted, history.values, shifts
+        return scores_of(*scoring, items, rank_by == "rating")
 
     def similar(self, item: int) -> Ranked:
         """Return every neighbour whose link rests on at least three people, best first."""
@@ -201,14 +183,8 @@ class Model:
             self.ensemble, self.prior, table, row, history.items, history.values, item
         )
         ratings, weights = ensembles.members_of(self.ensemble, table, row, item, shifts).tolist()
-        return Effects(
-            interacted,
-            values,
-            effects,
-            link_contributions(self.graph, interacted, history.values, item, min_support),
-            ratings,
-            weights,
-        )
+        links = link_contributions(self.graph, interacted, history.values, item, min_support)
+        return Effects(interacted, values, effects, links, ratings, weights)
 
     def item_shifts(self) -> Floats:
         """Return, by key, how far above the default item the default user would rate each trained item."""

@@ -29,8 +29,8 @@ from penchant.model.kernels.vectors import LANES, absolute, inlined, kernel, loa
 _ROUNDING = 1e-4
 # Where nothing is likely to be liked, the pick score still orders the list.
 _LEAST_PROBABILITY = 1e-9
-# Once the mask has refused this many more items than `_RARE` for each that it let pass, it is a sparse one.
-_REFUSALS, _RARE = 4096, 32
+# Once the mask has ruled out this many more items than `_RARE` for each that it allowed, it is a sparse one.
+_MISSES, _RARE = 4096, 32
 # By rating, an item's row is prefetched this many ranks before it is needed.
 _AHEAD = 12
 
@@ -67,9 +67,8 @@ def _rating_bound(
         own, at, bound = (user * members + member) * width, (block * members + member) * width, splat(0.0)
         for lane in range(0, width, LANES):
             factors = load(users.factors, own + lane)
-            bound += factors * load(bounds.centres, at + lane) + absolute(factors) * load(
-                bounds.radii, at + lane
-            )
+            centres, radii = load(bounds.centres, at + lane), load(bounds.radii, at + lane)
+            bound += factors * centres + absolute(factors) * radii
         highest = max(highest, total(bound))
     return ensemble.centre + ensemble.spread * (highest + _ROUNDING)
 
@@ -162,39 +161,38 @@ def best_items(
     # A label is an item's key, under its number in `ties`.
     scores, labels = np.empty(size), np.empty(size, np.int64)
     reset(scores, labels)
-    link_sums = link_scores(graph, interacted[:0] if by_rating else interacted, values, min_support)
+    links = link_scores(graph, interacted[:0] if by_rating else interacted, values, min_support)
     known, end = len(graph.ranked_items), max(len(graph.ranked_items), len(allowed))
-    has_allowed, refusals, needs_links = np.ones((end >> SHIFT) + 1, np.bool_), 0, False
+    has_allowed, misses, needs_links = np.ones((end >> SHIFT) + 1, np.bool_), 0, False
     for first in range(0, end, BLOCK):
-        has_links = first < known and link_sums.written[first >> SHIFT]
+        has_links = first < known and links.written[first >> SHIFT]
         if not has_allowed[first >> SHIFT] or (needs_links and not has_links):
             continue
         if by_rating:
             wanted = _rating_bound(ensemble, bounds, users, user, first >> SHIFT) >= scores[0]
         else:
-            shortfall = scores[0] * (1 - _ROUNDING) - (
-                graph.popularity[first] if first < known else LEAST_PICK_SCORE
-            )
+            popularity = graph.popularity[first] if first < known else LEAST_PICK_SCORE
+            shortfall = scores[0] * (1 - _ROUNDING) - popularity
             # The popularity only falls from here on, and the score to beat only rises.
             needs_links = shortfall > 0
-            wanted = not needs_links or (has_links and _any_reaches(link_sums.by_rank, first, shortfall))
+            wanted = not needs_links or (has_links and _any_reaches(links.by_rank, first, shortfall))
         if not wanted:
             continue
         if budget < 0:
             break
-        if refusals > _REFUSALS:
-            has_allowed, refusals = _blocks_with_any(graph, allowed, len(has_allowed)), -end
+        if misses > _MISSES:
+            has_allowed, misses = _blocks_with_any(graph, allowed, len(has_allowed)), -end
         for rank in range(first, min(first + BLOCK, end)):
             if by_rating and rank + _AHEAD < known:
                 prefetch_row(ensemble.items, peek(graph.ranked_items, rank + _AHEAD))
             item = peek(graph.ranked_items, rank) if rank < known else rank
-            pick = pick_score(graph, link_sums, rank)
+            pick = pick_score(graph, links, rank)
             if not by_rating and pick < scores[0]:
                 continue
             if item >= len(allowed) or not allowed[item]:
-                refusals += 1
+                misses += 1
                 continue
-            refusals -= _RARE
+            misses -= _RARE
             if _is_set(excluded, item):
                 continue
             budget -= 1
@@ -235,10 +233,21 @@ def best_for_each(
         interacted = np.concatenate(
             (rated.columns[first:last], seen.columns[seen.offsets[user] : seen.offsets[user + 1]])
         )
-        refused = dismissed.columns[dismissed.offsets[user] : dismissed.offsets[user + 1]]
+        its_dismissed = dismissed.columns[dismissed.offsets[user] : dismissed.offsets[user + 1]]
         arguments = ensemble, graph, table, user, interacted, rated.values[first:last], shifts
         found, its_scores, its_ratings, _ = best_items(
-            *arguments, allowed, refused, False, bounds, by_rating, 0, low, high, users[:0], sys.maxsize, size
+            *arguments,
+            allowed,
+            its_dismissed,
+            False,
+            bounds,
+            by_rating,
+            0,
+            low,
+            high,
+            users[:0],
+            sys.maxsize,
+            size,
         )
         for at in range(len(found)):
             items[n, at], scores[n, at], ratings[n, at] = found[at], its_scores[at], its_ratings[at]
@@ -259,8 +268,8 @@ def scores_of(
 ) -> np.ndarray:
     """Return the score that `best_items` gives to each of `items`."""
     scores = np.empty(len(items))
-    link_sums = link_scores(graph, interacted[:0] if by_rating else interacted, values, 0)
+    links = link_scores(graph, interacted[:0] if by_rating else interacted, values, 0)
     for n, item in enumerate(items):
-        pick = pick_score(graph, link_sums, graph.ranks[item] if 0 <= item < len(graph.ranked_items) else -1)
+        pick = pick_score(graph, links, graph.ranks[item] if 0 <= item < len(graph.ranked_items) else -1)
         scores[n] = _score(ensemble, graph, users, user, item, shifts, pick, by_rating)
     return scores

@@ -70,7 +70,7 @@ _OF_NEW_ITEMS = select(gather(_ITEM, select(gather(*_FIRST_RATERS.c)).scalar_sub
 
 
 class Entry(NamedTuple):
-    """One line of a page: the other side of a pair, its rating (or whether it was dismissed) and its time."""
+    """One line of a page: the pair's other member, its rating (or whether it was dismissed) and its time."""
 
     key: int
     id: str
@@ -90,9 +90,9 @@ def histories(store: Store, users: Collection[int], budget: int = sys.maxsize) -
     if count > budget:
         raise OverBudget
     # A flat list of numbers holds the GIL for a tenth as long as a list of rows.
-    runs, keys, stars = (np.array(orjson.loads(f"[{text or ''}]"), np.float64) for text in texts)
+    runs, keys, ratings = (np.array(orjson.loads(f"[{text or ''}]"), np.float64) for text in texts)
     order = np.lexsort((keys, runs))
-    items, values = keys[order].astype(np.int32), stars[order].astype(np.float32)
+    items, values = keys[order].astype(np.int32), ratings[order].astype(np.float32)
     wanted = np.add.outer(_KINDS * np.fromiter(users, np.int64), np.arange(_KINDS + 1))
     bounds = np.searchsorted(runs[order], wanted).tolist()
     return {

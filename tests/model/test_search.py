@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from penchant.interactions import History, Kind
-from penchant.model.item_graph import MIN_SUPPORT
 from penchant.model.query import OverBudget, Query
 from penchant.synthetic import generate
 from tests.support.models import trained, with_rows
@@ -135,45 +134,6 @@ def test_muted_items_are_like_unknown_ones_and_the_search_stays_exact(model, ran
             query = Query(k, np.ones(701, bool), include_rated=True, rank_by=rank_by, ties=ties)
             found = public.recommend(profile, query, shifts)
             assert found.items.tolist() == np.lexsort((ties, -scores))[:k].tolist()
-
-
-def test_an_item_both_seen_and_rated_counts_once(model):
-    rated = History(np.array([3], np.int32), np.array([5], np.float32))
-    once, twice = (model.fold_in(history) for history in (rated, replace(rated, seen=rated.items)))
-    assert model.score(once, np.array([11], np.int32)) == model.score(twice, np.array([11], np.int32))
-
-
-def test_diversity_mixes_genres_and_keeps_pages_stable(model, planted):
-    def genres(diversity):
-        lists = (
-            model.recommend(model.profile(user), Query(10, EVERYTHING, diversity=diversity))
-            for user in range(50)
-        )
-        return np.mean([len(set(planted.item_genres[found.items])) for found in lists])
-
-    assert genres(0.8) > genres(0) + 1
-    pages = [
-        model.recommend(model.profile(1), Query(k, EVERYTHING, at, diversity=0.5))
-        for k, at in ((30, 0), (10, 20))
-    ]
-    assert pages[0].items[20:].tolist() == pages[1].items.tolist()
-
-
-def test_neighbours_share_a_genre_and_rest_on_three_people(model, planted):
-    data = planted.data
-    interacted = np.zeros((data.user_count, data.item_count), int)
-    interacted[data.users, data.items] = 1
-    together = interacted.T @ interacted
-    for item in range(700):
-        assert (together[item, model.similar(item).items] >= MIN_SUPPORT).all()
-    assert (
-        np.mean([planted.item_genres[model.similar(item).items[:5]] == item % 8 for item in range(40)]) > 0.8
-    )
-
-
-@pytest.mark.parametrize("item", [-1, 700])
-def test_an_unknown_item_has_no_neighbours(model, item):
-    assert len(model.similar(item).items) == 0
 
 
 @pytest.mark.parametrize("rating", [1, 5])

@@ -9,7 +9,7 @@ import numpy as np
 
 from penchant.arrays import Floats
 from penchant.interactions import Interactions, Kind
-from penchant.model.item_graph import LEAST_PICK_SCORE, MIN_SUPPORT, ItemGraph
+from penchant.model.item_graph import LEAST_PICK_SCORE, MIN_SUPPORT, ItemGraph, seen_strength
 from penchant.model.kernels.sparse import group
 from penchant.trainer.algorithms.kernels.cooccurrence import head_gram, head_links, tail_links
 from penchant.trainer.hyperparameters import Hyperparameters
@@ -38,17 +38,16 @@ def fit_item_graph(data: Interactions, params: Hyperparameters) -> ItemGraph:
     threshold = like_threshold(data)
     ratings, events = data.ratings, data.of_kind(Kind.RATING, Kind.SEEN)
     users, items = events.users, events.items
-    strengths = np.full(len(users), (1 + params.disliked) / 2, np.float32)
+    dislike_strength = float(params.disliked)
+    strengths = np.full(len(users), seen_strength(dislike_strength), np.float32)
     strengths[: len(ratings)] = np.where(
-        ratings.values > threshold, np.float32(1), np.float32(params.disliked)
+        ratings.values > threshold, np.float32(1), np.float32(dislike_strength)
     )
-    counts = np.bincount(items, minlength=data.item_count)
+    counts, raters = (np.bincount(keys, minlength=data.item_count) for keys in (items, ratings.items))
     # Anybody may see the links of an item with enough interactions, so they must hide a few raters' likes.
-    few_raters = (np.bincount(ratings.items, minlength=data.item_count) < MIN_SUPPORT) & (
-        counts >= MIN_SUPPORT
-    )
+    few_raters = (raters < MIN_SUPPORT) & (counts >= MIN_SUPPORT)
     if few_raters.any():
-        strengths[few_raters[items]] = (1 + params.disliked) / 2
+        strengths[few_raters[items]] = seen_strength(dislike_strength)
     ranked_items = np.argsort(-counts, kind="stable").astype(np.int32)
     ranks = np.argsort(ranked_items).astype(np.int32)
     counts = counts[ranked_items]
@@ -77,13 +76,16 @@ def fit_item_graph(data: Interactions, params: Hyperparameters) -> ItemGraph:
         weights=np.append(head_weights, weights * np.float32(params.tail)),
         support=np.append(head_support, support),
         like_threshold=threshold,
-        dislike_strength=float(params.disliked),
+        dislike_strength=dislike_strength,
         like_exponent=float(params.pickiness),
     )
 
 
 def _invert(matrix: Floats) -> Floats:
-    """Invert a positive definite matrix by blocks. LAPACK's wrappers would hold the GIL meanwhile."""
+    """Invert a positive definite matrix by blocks, with NumPy's products, which release the GIL.
+
+    SciPy's Cholesky inverse takes a third less time, but holds the GIL throughout, which stalls every member.
+    """
     if len(matrix) <= 64:
         return np.linalg.inv(matrix).astype(np.float32)
     half = len(matrix) // 32 * 16

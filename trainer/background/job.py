@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -22,11 +22,9 @@ from penchant.trainer.background.heartbeat import heartbeat
 from penchant.trainer.evaluation.gate import HeldOutResults, Refusals
 from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import Previous, train
-from penchant.trainer.workers import open_workers
+from penchant.trainer.workers import ReportProgress, open_workers
 
 log = logging.getLogger(__name__)
-
-ReportProgress = Callable[[str, int, int], None]
 
 
 class NoRatings(PenchantError):

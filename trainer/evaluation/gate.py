@@ -16,7 +16,7 @@ from penchant.model.model import Model
 from penchant.trainer.evaluation.metrics import FEWEST_TO_COMPARE, TOP, ListTask, clearly_above, errors_of
 from penchant.trainer.evaluation.validation import Evaluation
 
-_ESTABLISHED = 3
+_ESTABLISHED_USER = 3
 # "Clearly worse" is by this share, and by this many standard errors.
 _SQUARED_ERROR_SHARE, _NDCG_SHARE, _DEVIATIONS = 0.06, 0.2, 3
 # On the ratings that both held out, a sound version is as good as the one before, so the margin is less.
@@ -84,7 +84,7 @@ class RatingChanges:
 
 def is_established(active: Model, users: Keys) -> Mask:
     # The last row stands for every unknown user.
-    return active.users.totals.take(users, mode="clip") >= _ESTABLISHED
+    return active.users.totals.take(users, mode="clip") >= _ESTABLISHED_USER
 
 
 def rejection_reason(

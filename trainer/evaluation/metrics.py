@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from penchant.arrays import Keys
+from penchant.arrays import Keys, Mask
 from penchant.interactions import Interactions
 from penchant.model.kernels.sparse import offsets_of
 from penchant.model.model import Model
@@ -46,13 +46,17 @@ def own_items_ndcg(predicted: np.ndarray, held_out: Interactions) -> float:
     return float(np.mean(found[ideal > 0] / ideal[ideal > 0]))
 
 
+def rated_items(train: Interactions) -> Mask:
+    return np.bincount(train.ratings.items, minlength=train.item_count) > 0
+
+
 @dataclass(frozen=True, slots=True)
 class ListTask:
     """Find, among all items, those that a user went on to like."""
 
     users: Keys
     liked: np.ndarray  # sorted pairs, as the user's index in `users` << 32 | item
-    rated: np.ndarray  # by item: whether it has a rating to learn from
+    rated: Mask  # by item: whether it has a rating to learn from
 
     @classmethod
     def of(cls, train: Interactions, held_out: Interactions, most_users: int) -> Self:
@@ -60,11 +64,10 @@ class ListTask:
         known = np.bincount(train.users, minlength=train.user_count) > 0
         liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
         users = np.unique(liked.users)
-        rated = np.bincount(train.items, minlength=train.item_count) > 0
-        return cls.for_users(users[hashed_part(users, -1, most_users)], liked, rated)
+        return cls.for_users(users[hashed_part(users, -1, most_users)], liked, rated_items(train))
 
     @classmethod
-    def for_users(cls, users: Keys, liked: Interactions, rated: np.ndarray) -> Self:
+    def for_users(cls, users: Keys, liked: Interactions, rated: Mask) -> Self:
         liked = liked.take(np.isin(liked.users, users))
         return cls(users, np.searchsorted(users, liked.users) << 32 | liked.items, rated)
 

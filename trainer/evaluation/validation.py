@@ -16,6 +16,7 @@ from penchant.trainer.evaluation.metrics import (
     ListTask,
     interval_coverage,
     own_items_ndcg,
+    rated_items,
     rating_metrics,
 )
 
@@ -65,7 +66,7 @@ def evaluate(
 
 def evaluate_model(model: Model, train: Interactions, held_out: Interactions, most_users: int) -> Evaluation:
     """Measure a model by itself, with lists of the items that have a rating to learn from."""
-    rated = np.bincount(train.ratings.items, minlength=train.item_count) > 0
+    rated = rated_items(train)
     return evaluate(
         model.predict_many,
         lambda users: model.recommend_many(users, TOP, rated).items,
@@ -117,6 +118,6 @@ def bestseller_lists(task: ListTask, train: Interactions) -> np.ndarray:
         rated[own] = True
         found = first[~rated[first]][:TOP]
         rated[own] = False
-        return found  # type: ignore[no-any-return]
+        return found
 
     return task.lists(recommend)

@@ -1,4 +1,7 @@
-"""Compressed sparse rows. numba cannot take SciPy's arrays, which also hold one number an entry, not two."""
+"""Compressed sparse rows.
+
+They are not SciPy's, which numba cannot take, and from which one row takes fifty times as long to read.
+"""
 
 from typing import NamedTuple
 

@@ -90,7 +90,7 @@ def test_damage_gives_the_newest_sound_version_and_ends_a_pin(store, settings, s
 
 
 def test_the_gate_binds_only_the_background_trainer(store, settings, snapshot_store, monkeypatch):
-    after_fitting(monkeypatch, lambda trained: replace(trained, objection="it is worse"))
+    after_fitting(monkeypatch, lambda trained: replace(trained, rejection_reason="it is worse"))
     trainings.hold_lease(store, "me", 600)
     outcomes = [train_once(store, settings, holder=holder).outcome for holder in ("me", "me", "me")]
     assert outcomes == [Outcome.activated, Outcome.refused, Outcome.refused]
@@ -101,7 +101,7 @@ def test_the_gate_binds_only_the_background_trainer(store, settings, snapshot_st
 def test_the_gate_does_not_keep_a_damaged_version_active(store, settings, snapshot_store, monkeypatch):
     active = [train_once(store, settings) for _ in range(2)][1].version
     truncate(snapshot_store.folder / active.path / "manifest.json")
-    after_fitting(monkeypatch, lambda trained: replace(trained, objection="it is worse"))
+    after_fitting(monkeypatch, lambda trained: replace(trained, rejection_reason="it is worse"))
     trainings.hold_lease(store, "me", 600)
     assert train_once(store, settings, holder="me").outcome == Outcome.activated
 

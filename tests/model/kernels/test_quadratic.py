@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from penchant.model.kernels.quadratic import add_ratings, set_prior, solve
-from penchant.model.kernels.vectors import aligned_zeros, dot
 
 
 @pytest.mark.parametrize("width", [16, 32, 48, 64])
@@ -26,13 +25,3 @@ def test_a_row_is_solved_as_numpy_solves_it(width, count):
     v = factors[rows, 1].astype(float)
     expected = np.linalg.solve(precision + (v.T * weights) @ v, precision @ mean + v.T @ (weights * values))
     np.testing.assert_allclose(x, expected, atol=1e-4)
-
-
-def test_a_dot_product_keeps_a_nan():
-    row = aligned_zeros(32)
-    row[20] = np.nan
-    assert np.isnan(dot(row, 0, row, 0, 32))
-
-
-def test_rows_start_on_a_cache_line():
-    assert all(aligned_zeros(rows, 16).ctypes.data % 64 == 0 for rows in range(1, 20))

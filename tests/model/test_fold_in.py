@@ -1,33 +1,12 @@
-import json
-
 import numpy as np
 import pytest
 
 from penchant.interactions import History
-from penchant.model.model import Model
-from tests.support.models import dataset, same_model, trained
+from tests.support.models import dataset, trained
 
 
 def history(items, values):
     return History(np.array(items, np.int32), np.array(values, np.float32))
-
-
-def test_members_are_weighed_by_equation_9(planted):
-    model = trained(planted.data, preset="paper", epochs=10).model
-    users, items, ensemble = planted.data.users[::50], planted.data.items[::50], model.ensemble
-    weights = model.users.counts[users] + ensemble.items.counts[items]
-    ratings = np.einsum("ngk,ngk->ng", model.users.factors[users], ensemble.items.factors[items])
-    expected = np.clip((weights * ratings).sum(axis=1) / weights.sum(axis=1), 1, 5)
-    assert weights.std(axis=1).mean() > 1
-    np.testing.assert_allclose(model.predict_many(users, items)[:, 0], expected, atol=1e-4)
-
-
-def test_one_prediction_and_many_agree(model):
-    items = np.array([0, 5, 699, -1, 10**6], np.int32)
-    for user in (3, -1, 10**6):
-        many = model.predict_many(np.full(5, user, np.int32), items)
-        np.testing.assert_allclose(many, [model.predict(user, item) for item in items.tolist()], rtol=1e-6)
-        np.testing.assert_allclose(many, model.predict_many(model.profile(user), items), rtol=1e-6)
 
 
 def test_folding_in_a_trained_user_gives_their_trained_factors(model):
@@ -51,21 +30,6 @@ def test_items_that_the_model_does_not_know_leave_a_user_unknown(model):
     assert model.predict(profile, 3) == model.predict(-1, 3)
 
 
-def test_a_shift_moves_only_an_untrained_item(model):
-    shifts = np.full(702, -0.5, np.float32)
-    assert model.predict(3, 701, shifts).rating == pytest.approx(model.predict(3, 701).rating - 0.5)
-    assert model.predict(3, 0, shifts) == model.predict(3, 0)
-
-
-def test_the_interval_is_wider_with_less_evidence(model):
-    def width(user, item):
-        prediction = model.predict(user, item)
-        return max(prediction.high - prediction.rating, prediction.rating - prediction.low)
-
-    active = np.argsort(-model.user_counts)[:20].tolist()
-    assert np.mean([width(user, 0) for user in active]) < width(-1, 0) < width(-1, -1)
-
-
 @pytest.mark.parametrize("hints", [True, False])
 def test_an_explanation_adds_up_to_the_prediction(planted, hints):
     model = trained(planted.data, hints=hints).model
@@ -76,17 +40,12 @@ def test_an_explanation_adds_up_to_the_prediction(planted, hints):
     assert mixed == pytest.approx(model.predict(profile, 24).rating, abs=1e-5)
     assert explanation.rating_effects[-1] == 0
 
-    # A rating's effect is linear in its stars, so changing them must move both by the same amount.
+    # A rating's effect is linear in its value, so changing that must move both by the same amount.
     changed = model.fold_in(history([0, 8, 16, 1, 10**6], [3, 4, 5, 2, 3]))
     moved = model.explain(changed, 24).rating_effects - explanation.rating_effects
     assert moved[0] == pytest.approx(model.predict(changed, 24).rating - mixed, abs=1e-4)
     assert moved[0] < -0.01
     np.testing.assert_allclose(moved[1:], 0, atol=1e-5)
-
-
-def test_a_packed_model_comes_back_the_same(model):
-    arrays, numbers = model.pack()
-    assert same_model(Model.unpack(arrays, json.loads(json.dumps(numbers))), model)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,0 +1,23 @@
+import json
+
+from penchant.synthetic import generate
+
+DATA = generate(100, 60, 1500).data
+
+
+def test_the_commands_evaluate_train_and_tune(installation, tmp_path):
+    rows = zip(DATA.users, DATA.items, DATA.values, strict=True)
+    (tmp_path / "ratings.csv").write_text(
+        "user,item,rating\n" + "".join(f"u{u},i{i},{r}\n" for u, i, r in rows)
+    )
+    installation.run("import", tmp_path / "ratings.csv")
+
+    report = json.loads(installation.run("evaluate", "--split", "k-fold", "--folds", "2", "--json").stdout)
+    assert len(report["rounds"]) == 2
+    assert report["mean"]["model"]["rmse"] < report["mean"]["mean"]["rmse"]
+    table = installation.run("evaluate").stdout
+    assert all(word in table for word in ("RMSE", "NDCG@10", "biases", "popularity"))
+
+    assert "rank=5" in installation.run("train", "--algorithm", "elfm-degdo", "--set", "rank=5").stdout
+    assert "Version 2" in installation.run("tune").stdout
+    assert "NAME=VALUE" in installation.run("train", "--set", "rank", check=False).stderr
