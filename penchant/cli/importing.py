@@ -13,14 +13,14 @@ from penchant.progress import progress_bar
 
 app = typer.Typer()
 
-_VERDICTS = {
+_RESULTS = {
     "added": "Added",
     "replaced": "Updated",
     "removed": "Deleted, as the source lacks them",
     "same": "Already stored",
     "older": "Ignored, as the stored ones are newer",
     "gone": "Ignored, as they were deleted or erased here",
-    "disputed": "Left as they are here (--replace takes the source's)",
+    "conflict": "Left as they are here (--replace takes the source's)",
 }
 
 
@@ -120,9 +120,9 @@ def import_(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_installation() as (_, store), progress_bar() as report:
         job = Import(source, options, policy, chosen_scale, rejects_folder, print, report)
-        verdicts: dict[Any, int] = job.run(store, launched_at())
+        counts: dict[Any, int] = job.run(store, launched_at())
     if dry_run:
         print("This is a dry run, and nothing was changed. An import would give:")
-    for verdict, label in _VERDICTS.items():
-        if verdicts[verdict] or verdict == "added":
-            print(f"{label}: {verdicts[verdict]:,}")
+    for result, label in _RESULTS.items():
+        if counts[result] or result == "added":
+            print(f"{label}: {counts[result]:,}")

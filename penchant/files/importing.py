@@ -13,7 +13,7 @@ from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace, open_workspace
 from penchant.scale import Scale
 from penchant.store.bulk.catalogue import merge_items
-from penchant.store.bulk.merging import RATINGS, SEEN, Policy, Start, Verdict, merge
+from penchant.store.bulk.merging import RATINGS, SEEN, MergeResult, Policy, Start, merge
 from penchant.store.database import Store
 
 
@@ -40,7 +40,7 @@ class Import:
                 "--mirror would erase missing items with their ratings. Import `hidden` instead."
             )
 
-    def run(self, store: Store, launched_at: float | None = None) -> Counter[Verdict]:
+    def run(self, store: Store, launched_at: float | None = None) -> Counter[MergeResult]:
         """`launched_at` is by default now. A command is launched well before its libraries have loaded."""
         start = Start.of(store, launched_at)
         state = start.state
@@ -59,7 +59,7 @@ class Import:
                 return self._items(workspace, source, store)
             return self._events(workspace, source, store, self.scale or state.chosen_scale, start)
 
-    def _items(self, workspace: Workspace, source: Source, store: Store) -> Counter[Verdict]:
+    def _items(self, workspace: Workspace, source: Source, store: Store) -> Counter[MergeResult]:
         self.say(f"Columns: {catalogue.check_items(workspace, source, self.options)}")
         self._screen(workspace, source)
         edits, repeats = catalogue.keep_last(workspace)
@@ -70,7 +70,7 @@ class Import:
 
     def _events(
         self, workspace: Workspace, source: Source, store: Store, known: Scale | None, start: Start
-    ) -> Counter[Verdict]:
+    ) -> Counter[MergeResult]:
         are_ratings = self.options.subject == "ratings"
         self.say(f"Columns: {events.gather_entries(workspace, source, self.options)}")
         scale = events.check_entries(workspace, source, self.options, known if are_ratings else None)

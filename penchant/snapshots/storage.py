@@ -1,6 +1,6 @@
 """Where snapshots are kept: in a folder, or in a bucket with a verified copy in the data folder.
 
-A snapshot's path is `<epoch>/<time>-<random>`, so no path is used twice and none fits another history.
+A snapshot's path is `<epoch>/<time>-<random>`, so no path is used twice and none fits another epoch.
 """
 
 import re
@@ -78,7 +78,7 @@ class SnapshotStore:
             return (self.folder / path).is_dir() and any((self.folder / path).iterdir())
 
     def has_folder_for(self, path: str) -> bool:
-        """Whether a snapshot of the same history has been saved here. A bucket keeps no such trace."""
+        """Whether a snapshot of the same epoch has been saved here. A bucket keeps no such trace."""
         with self._reaching():
             return not self._bucket and (self.folder / path).parent.is_dir()
 
@@ -115,7 +115,7 @@ class SnapshotStore:
             return result
 
     def remove(self, path: str) -> None:
-        """Remove a snapshot, or with an epoch for a path, all of that history's."""
+        """Remove a snapshot, or with an epoch for a path, all of that epoch's."""
         shutil.rmtree(self.folder / path, ignore_errors=True)
         if self._bucket:
             self._bucket.remove(path)

@@ -14,7 +14,7 @@ from penchant.store.database import Store
 from penchant.store.versions import Version
 
 LOOK_SECONDS = 1.0
-_OBJECTION_SECONDS = 5.0
+_GRACE_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Watch:
             versions.report_found(self._store, missed)
         elif missed != self._missed:
             self._missed, self._missed_at = missed, monotonic()
-        elif missed.damage != versions.GONE and monotonic() >= self._missed_at + _OBJECTION_SECONDS:
+        elif missed.damage != versions.GONE and monotonic() >= self._missed_at + _GRACE_SECONDS:
             self._missed_at = monotonic()
             if self._trusts_its_settings(missed) and versions.report_gone(self._store, missed):
                 log.error(

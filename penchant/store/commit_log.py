@@ -1,4 +1,4 @@
-"""The log of commits, which tells one history of the database from another.
+"""The log of commits, which tells one timeline of the database from another.
 
 After a failover to a standby that lagged, or a return to a copy, revisions and keys are given out a second
 time. So each commit names its writer, and a writer takes a new name unless its own last commit is in the log.
@@ -29,7 +29,7 @@ _VOUCHER = (
 
 
 def continues(connection: Connection, state: State, earlier: State) -> bool:
-    """Whether the history that led to `state`, which is the connection's, passed through `earlier`."""
+    """Whether the timeline that led to `state`, which is the connection's, passed through `earlier`."""
     if state.epoch != earlier.epoch or state.revision < earlier.revision:
         return False
     if earlier.writer in (None, state.writer):

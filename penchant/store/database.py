@@ -51,7 +51,7 @@ class Change:
         return self.state.revision
 
     def continues(self, earlier: State) -> bool:
-        """Whether the database still has the history that led to `earlier`."""
+        """Whether the database still has the timeline that led to `earlier`."""
         return commit_log.continues(self.connection, self.before, earlier)
 
     def require_timeline_of(self, earlier: State) -> None:

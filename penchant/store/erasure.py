@@ -28,13 +28,13 @@ def erase_items(store: Store, ids: Collection[str]) -> int:
 
 
 def _erase(store: Store, id_table: Table, ids: Collection[str]) -> int:
-    """An unknown id gets its marker too, since its events may still be on their way."""
+    """An unknown id gets its tombstone too, since its events may still be on their way."""
     are_users = id_table is tables.users
     own, other = ("user_key", "item_key") if are_users else ("item_key", "user_key")
     other_table = tables.items if are_users else tables.users
     with store.change() as change:
         allocator = IdAllocator(change, id_table, set(ids))
-        keys = {id: allocator.marker(id) for id in dict.fromkeys(ids)}
+        keys = {id: allocator.tombstone(id) for id in dict.fromkeys(ids)}
         allocator.save()
         affected: set[int] = set()
         for table in tables.ratings, tables.seen, tables.deletions:
@@ -45,9 +45,9 @@ def _erase(store: Store, id_table: Table, ids: Collection[str]) -> int:
         retire_unused(change, other_table, affected)
         change.count_events(len(affected))
         blank = {"id": None, "dormant": False} | ({} if are_users else _BLANK_ITEM)
-        markers = [(key, hash_id(change.state.secret, id), *blank.values()) for id, key in keys.items()]
+        tombstones = [(key, hash_id(change.state.secret, id), *blank.values()) for id, key in keys.items()]
         times = {"erased_at": change.now, "added_at": 0, **stamps(change, id_table)}
-        upsert(change.connection, id_table, ["key", "erased_hash", *blank], markers, **times)
+        upsert(change.connection, id_table, ["key", "erased_hash", *blank], tombstones, **times)
     store.erasures += 1
     return len(allocator.keys)
 

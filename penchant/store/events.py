@@ -1,21 +1,19 @@
 """Writing ratings, seen events and deletions: many requests' batches in one transaction.
 
-An event with a time wins unless the stored one is newer, or the pair was deleted or one of its ids erased at
-that time or later. One without a time, or with a time in the future, counts as now and so always wins. A
-dismissal stands until it is deleted. So dated events leave the same rows in whatever order they arrive.
+`precedence` says which events count. One without a time, or with a time in the future, counts as now.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
-from sqlalchemy import ColumnElement, Table, case, delete, func, select, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Table, delete, literal_column, select, tuple_
 
 from penchant.scale import Scale
 from penchant.store import tables
 from penchant.store.database import Change, Store
 from penchant.store.dialects import each_number, fetch, gather, upsert
 from penchant.store.id_allocator import IdAllocator, retire_unused
+from penchant.store.precedence import STORED_TIMES, StoredTimes, earliest_time
 from penchant.times import UNDATED
 
 
@@ -59,9 +57,9 @@ class OffScale(NamedTuple):
 def write(store: Store, batches: Sequence[Sequence[Event]]) -> list[Counts | OffScale]:
     """Apply the batches in order, each whole or not at all. On return they are on disk."""
     with store.change() as change:
-        ledger = _Ledger(change, [event for batch in batches for event in batch])
-        outcomes = [_off_scale(batch, change.state.scale) or ledger.apply(batch) for batch in batches]
-        ledger.save()
+        writer = _Writer(change, [event for batch in batches for event in batch])
+        outcomes = [_off_scale(batch, change.state.scale) or writer.apply(batch) for batch in batches]
+        writer.save()
     return outcomes
 
 
@@ -75,22 +73,7 @@ def _off_scale(batch: Sequence[Event], scale: Scale) -> OffScale | None:
 _ITEM_SPAN = 2**31
 
 
-@dataclass(slots=True)
-class _Pair:
-    """The times of what is stored about one user and one item. None means that there is no such row."""
-
-    rated_at: int | None = None
-    plain_at: int | None = None  # of the newest seen event that is no dismissal
-    dismissed_at: int | None = None
-    deleted_at: int | None = None
-
-    def seen_row(self) -> tuple[bool, int | None, int | None] | None:
-        if self.dismissed_at is not None:
-            return True, _dated(self.dismissed_at), _dated(self.plain_at)
-        return None if self.plain_at is None else (False, _dated(self.plain_at), None)
-
-
-class _Ledger:
+class _Writer:
     """Decides events in memory, between one read of the pairs that they name and one write to each table."""
 
     def __init__(self, change: Change, events: Sequence[Event]) -> None:
@@ -99,8 +82,8 @@ class _Ledger:
         self._items = IdAllocator(change, tables.items, {event.item for event in events})
         known = {self._keys(event) for event in events}
         packed = [keys[0] * _ITEM_SPAN + keys[1] for keys in known if keys]
-        stored = fetch(change.connection, _STORED_TIMES, pairs=packed)
-        self._pairs = {divmod(pair, _ITEM_SPAN): _Pair(*times) for pair, *times in stored}
+        stored = fetch(change.connection, _READ_TIMES, pairs=packed)
+        self._pairs = {divmod(pair, _ITEM_SPAN): StoredTimes(*times) for pair, *times in stored}
         # The rows to be written, by their keys. None deletes one.
         self._ratings: dict[tuple[int, int], tuple[float, int] | None] = {}
         self._seen: dict[tuple[int, int], tuple[bool, int | None, int | None] | None] = {}
@@ -129,8 +112,12 @@ class _Ledger:
         user, item = self._users.key(event.user), self._items.key(event.item)
         return None if user is None or item is None else (user, item)
 
-    def _erased_at(self, event: Event) -> int:
-        return _latest(self._users.erased_at.get(event.user), self._items.erased_at.get(event.item))
+    def _stored_times(self, event: Event) -> StoredTimes:
+        known = self._keys(event)
+        pair = (known and self._pairs.get(known)) or StoredTimes()
+        pair.user_erased_at = self._users.erased_at.get(event.user)
+        pair.item_erased_at = self._items.erased_at.get(event.item)
+        return pair
 
     def _time_of(self, event: Event, earliest: int) -> int:
         """An event that counts as now follows the one before it, even within a millisecond."""
@@ -138,13 +125,10 @@ class _Ledger:
         return max(now, earliest) if event.at is None or event.at > now else event.at
 
     def _add(self, event: Rating | Seen) -> bool:
-        known = self._keys(event)
-        pair = (known and self._pairs.get(known)) or _Pair()
-        if isinstance(event, Rating):
-            stored = _latest(pair.rated_at)
-        else:
-            stored = _latest(pair.dismissed_at, None if event.dismissed else pair.plain_at)
-        earliest = max(stored, _latest(pair.deleted_at, self._erased_at(event)) + 1)
+        pair = self._stored_times(event)
+        earliest = earliest_time(
+            "rating" if isinstance(event, Rating) else "dismissal" if event.dismissed else "seen", pair
+        )
         if (at := self._time_of(event, earliest)) < earliest:
             return False
         keys = self._users.touch(event.user), self._items.touch(event.item)
@@ -156,20 +140,19 @@ class _Ledger:
             pair.dismissed_at = at
         else:
             pair.plain_at = at
-        self._seen[keys] = pair.seen_row()
+        self._seen[keys] = _seen_row(pair)
         return True
 
     def _delete(self, event: Deletion) -> bool:
         """A deletion is stored even if it finds nothing, since what it deletes may still be on its way."""
-        known = self._keys(event)
-        pair = (known and self._pairs.get(known)) or _Pair()
+        pair = self._stored_times(event)
         at = self._time_of(event, _latest(pair.rated_at, pair.plain_at, pair.dismissed_at))
-        if at <= _latest(pair.deleted_at, self._erased_at(event)):
+        if at < earliest_time("deletion", pair):
             return False
         keys = self._users.reserve(event.user), self._items.reserve(event.item)
         self._pairs[keys] = pair
         self._deletions[keys] = pair.deleted_at = at
-        had_rating, seen = pair.rated_at is not None, pair.seen_row()
+        had_rating, seen = pair.rated_at is not None, _seen_row(pair)
         pair.rated_at, pair.plain_at, pair.dismissed_at = (
             None if time is None or time <= at else time
             for time in (pair.rated_at, pair.plain_at, pair.dismissed_at)
@@ -180,7 +163,7 @@ class _Ledger:
         # A plain event behind a newer dismissal shows nowhere, and may stay until that goes.
         took_seen = seen is not None and (seen[1] is None or seen[1] <= at)
         if took_seen:
-            self._seen[keys] = pair.seen_row()
+            self._seen[keys] = _seen_row(pair)
         if took_rating or took_seen:
             self._users.touch(event.user)
             self._items.touch(event.item)
@@ -195,6 +178,12 @@ class _Ledger:
             change.connection.execute(delete(table).where(is_gone), {"pairs": gone})
 
 
+def _seen_row(pair: StoredTimes) -> tuple[bool, int | None, int | None] | None:
+    if pair.dismissed_at is not None:
+        return True, _dated(pair.dismissed_at), _dated(pair.plain_at)
+    return None if pair.plain_at is None else (False, _dated(pair.plain_at), None)
+
+
 def _latest(*times: int | None) -> int:
     return max([time for time in times if time is not None], default=UNDATED)
 
@@ -203,21 +192,21 @@ def _dated(time: int | None) -> int | None:
     return None if time == UNDATED else time
 
 
-def _stored(table: Table, value: ColumnElement[int], *conditions: ColumnElement[bool]) -> ColumnElement[int]:
-    is_pair = table.c.user_key == _USER, table.c.item_key == _ITEM
-    return select(value).where(*is_pair, *conditions).correlate_except(table).scalar_subquery()
+def _stored(table: Table, alias: str, time: str) -> ColumnElement[int]:
+    row = table.alias(alias)
+    is_pair = row.c.user_key == _USER, row.c.item_key == _ITEM
+    value = literal_column(STORED_TIMES[time], BigInteger)
+    return select(value).select_from(row).where(*is_pair).correlate_except(row).scalar_subquery()
 
 
 _PAIR = each_number("pairs")
 _USER, _ITEM = _PAIR // _ITEM_SPAN, _PAIR % _ITEM_SPAN
-_seen = tables.seen.c
-_SEEN_AT = func.coalesce(_seen.seen_at, UNDATED)
-_STORED_TIMES = select(
+_READ_TIMES = select(
     gather(
         _PAIR,
-        _stored(tables.ratings, func.coalesce(tables.ratings.c.rated_at, UNDATED)),
-        _stored(tables.seen, case((_seen.dismissed, _seen.plain_seen_at), else_=_SEEN_AT)),
-        _stored(tables.seen, _SEEN_AT, _seen.dismissed),
-        _stored(tables.deletions, tables.deletions.c.deleted_at),
+        _stored(tables.ratings, "r", "rated_at"),
+        _stored(tables.seen, "r", "plain_at"),
+        _stored(tables.seen, "r", "dismissed_at"),
+        _stored(tables.deletions, "d", "deleted_at"),
     )
 )

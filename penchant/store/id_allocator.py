@@ -32,7 +32,7 @@ class IdAllocator:
         # Whatever names one of these ids, and is dated at or before its time, is a replay and is ignored.
         self.erased_at: dict[str, int] = {id: time for id, _, time in found if time is not None}
         self._dormant: dict[str, int] = {}
-        self._markers: dict[str, int] = {}
+        self._tombstones: dict[str, int] = {}
         if len(self.keys) < len(ids) and change.connection.scalar(_any_hash(table)):
             self._look_up_hashes({hash_id(change.state.secret, id): id for id in ids if id not in self.keys})
 
@@ -59,12 +59,12 @@ class IdAllocator:
             self._touched.add(key)
         return key
 
-    def marker(self, id: str) -> int:
+    def tombstone(self, id: str) -> int:
         """Return the key of the row that is to mark the id's erasure. The caller writes that row."""
         key = self.key(id)
         if key is not None:
             return key
-        return self._markers[id] if id in self._markers else self._new_key()
+        return self._tombstones[id] if id in self._tombstones else self._new_key()
 
     def save(self) -> None:
         change, table = self._change, self._table
@@ -93,7 +93,7 @@ class IdAllocator:
         for key, hashed, erased_at, is_dormant in sorted(
             fetch(self._change.connection, _find_hashes(self._table), hashes=ids)
         ):
-            (self._dormant if is_dormant else self._markers)[ids[hashed]] = key
+            (self._dormant if is_dormant else self._tombstones)[ids[hashed]] = key
             if erased_at is not None:
                 self.erased_at[ids[hashed]] = erased_at
 

@@ -10,8 +10,8 @@ from penchant.store.dialects import clock
 
 
 class State(NamedTuple):
-    epoch: str  # names this history of the database; a restore renews it
-    secret: str  # the key of erased ids' hashes
+    epoch: str  # a random name for this database, which a restore renews
+    secret: str  # for the HMAC of erased ids
     revision: int  # goes up by one with each change
     event_count: int  # ratings, deletions and seen events ever written: what a training learns from
     user_count: int  # keys given out, which is also the next key
@@ -21,7 +21,7 @@ class State(NamedTuple):
     active_version: int | None
     pinned: bool  # the background trainer leaves the active version alone
     training_request: int  # a training is wanted until a version has this revision or a later one
-    writer: str | None  # of the last change; see `history`
+    writer: str | None  # of the last change; see `commit_log`
 
     @property
     def chosen_scale(self) -> Scale | None:

@@ -71,7 +71,7 @@ state = Table(
     Column("writer", Text),
 )
 
-# `history` explains the log.
+# `commit_log` explains the log.
 commits = Table(
     "penchant_commits",
     metadata,

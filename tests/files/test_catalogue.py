@@ -71,7 +71,7 @@ def test_a_list_of_ids_is_a_catalogue(read):
 def test_a_deleted_item_comes_back_only_on_request(load):
     load("item,title\na,A\n", subject="items")
     erase_items(load.store, ["a"])
-    assert load("item,title\na,A\n", subject="items") == {"disputed": 1}
+    assert load("item,title\na,A\n", subject="items") == {"conflict": 1}
     assert load("item,title\na,A\n", Policy("replace"), subject="items") == {"added": 1}
 
 

@@ -24,7 +24,7 @@ def post(store, *batch):
 
 @contextmanager
 def just_before_the_lock(store, action):
-    """Let another writer in between an import's judging and its writing."""
+    """Let another writer in between an import's comparing and its writing."""
     change = store.change
 
     def interrupted(*arguments):
@@ -70,7 +70,7 @@ def test_an_undated_row_never_silently_replaces_or_restores(load):
     with pytest.raises(PenchantError, match=r"2 rows.*--keep.*--replace"):
         load(text)
     assert load.values() == {("ann", "dune"): 4}
-    assert load(text, KEEP) == {"added": 1, "disputed": 2}
+    assert load(text, KEEP) == {"added": 1, "conflict": 2}
     assert load(text, REPLACE) == {"added": 1, "replaced": 1, "same": 1}
     assert load(f"ann,dune,3,{T}\n") == {"older": 1}
     assert load.values() == {("ann", "dune"): 5, ("ann", "heat"): 2, ("bob", "dune"): 1}

@@ -22,7 +22,7 @@ on_sqlite = pytest.mark.parametrize("database_url", [None])
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("penchant.snapshots.watch._OBJECTION_SECONDS", 0)
+    monkeypatch.setattr("penchant.snapshots.watch._GRACE_SECONDS", 0)
     for name in (
         "penchant.service.live.loading.LOOK_SECONDS",
         "penchant.trainer.background.loop.LOOK_SECONDS",
@@ -166,7 +166,7 @@ def test_an_older_version_serves_while_the_active_one_is_missed(
 ):
     folder = SnapshotStore(settings).folder / publish(store, settings).path
     folder.rename(tmp_path / "away")
-    monkeypatch.setattr("penchant.snapshots.watch._OBJECTION_SECONDS", 600 * comes_back)
+    monkeypatch.setattr("penchant.snapshots.watch._GRACE_SECONDS", 600 * comes_back)
     loader = Loader(store, SnapshotStore(settings))
     assert loader.follow(2, None).version == 1
     loader.confirm()

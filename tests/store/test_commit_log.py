@@ -1,4 +1,4 @@
-"""Telling the history that a process followed from another with the same revisions."""
+"""Telling the timeline that a process followed from another with the same revisions."""
 
 from functools import partial
 
@@ -61,7 +61,7 @@ def test_the_log_stays_short_and_still_vouches_for_old_states(store, settings, m
 
 
 @pytest.mark.parametrize("stage", ["Publishing", "Saving"])
-def test_work_that_began_in_a_lost_history_is_not_stored(store, settings, tmp_path, stage):
+def test_work_that_began_in_a_lost_timeline_is_not_stored(store, settings, tmp_path, stage):
     def fail_over(reached, *_):
         if reached == stage:
             put_back()

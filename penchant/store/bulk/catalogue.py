@@ -1,6 +1,6 @@
 """Merging a whole catalogue into the stored one, all or nothing.
 
-Edits are judged before the write lock is taken. Only those that change something wait for it, in a file,
+Edits are compared before the write lock is taken. Only those that change something wait for it, in a file,
 each with the row that it gives. They are applied again if the item is new, or was edited in between.
 """
 
@@ -14,7 +14,7 @@ import orjson
 
 from penchant.items import Edit, Fields, to_item, to_row
 from penchant.store import tables
-from penchant.store.bulk.merging import Policy, Verdict
+from penchant.store.bulk.merging import MergeResult, Policy
 from penchant.store.catalogue import (
     applied,
     edit_within,
@@ -30,14 +30,14 @@ _EDITS_A_STEP = 10_000
 _Pending: TypeAlias = tuple[str, Fields, list[Any] | None]
 
 
-def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[Verdict]:
+def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[MergeResult]:
     """Apply one edit for each item. One that was deleted here comes back only if the policy is to replace."""
-    verdicts: Counter[Verdict] = Counter()
+    counts: Counter[MergeResult] = Counter()
     with TemporaryFile() as waiting:
         with store.read() as connection:
             before = Change.preview(connection)
             for step in _steps(edits):
-                if pending := _judge(before, step, policy, verdicts):
+                if pending := _compare(before, step, policy, counts):
                     waiting.write(orjson.dumps(pending) + b"\n")
         if waiting.tell() and not policy.dry_run:
             waiting.seek(0)
@@ -46,21 +46,23 @@ def merge_items(store: Store, edits: Iterable[Edit], policy: Policy) -> Counter[
                 edited = edited_since(change, before.revision)
                 for line in waiting:
                     _write(change, orjson.loads(line), edited, policy)
-    return verdicts
+    return counts
 
 
-def _judge(change: Change, edits: list[Edit], policy: Policy, verdicts: Counter[Verdict]) -> list[_Pending]:
+def _compare(
+    change: Change, edits: list[Edit], policy: Policy, counts: Counter[MergeResult]
+) -> list[_Pending]:
     allocator = IdAllocator(change, tables.items, [edit.id for edit in edits])
     stored, deleted = stored_rows(change, allocator), _kept_out(allocator, policy)
     pending: list[_Pending] = []
     for edit in edits:
         row = None
-        verdict: Verdict = "disputed" if edit.id in deleted else "added"
+        result: MergeResult = "conflict" if edit.id in deleted else "added"
         if (key := allocator.keys.get(edit.id)) is not None:
             row = to_row(applied(edit, to_item(stored[key]), change.now))
-            verdict = "same" if row == stored[key] else "replaced"
-        verdicts[verdict] += 1
-        if verdict in ("added", "replaced"):
+            result = "same" if row == stored[key] else "replaced"
+        counts[result] += 1
+        if result in ("added", "replaced"):
             pending.append((edit.id, edit.fields, row))
     return pending
 
@@ -74,7 +76,7 @@ def _write(change: Change, pending: list[_Pending], edited: set[int], policy: Po
 
 
 def _kept_out(allocator: IdAllocator, policy: Policy) -> set[str]:
-    return set() if policy.disputed == "replace" else allocator.erased_at.keys() - allocator.keys.keys()
+    return set() if policy.on_conflict == "replace" else allocator.erased_at.keys() - allocator.keys.keys()
 
 
 def _steps(edits: Iterable[Edit]) -> Iterator[list[Edit]]:

@@ -1,7 +1,7 @@
 """Merging staged ratings or seen events into the stored ones, all or nothing.
 
-Rows are judged before the write lock is taken. Only those that change something wait for it, and they
-are judged again if anybody wrote in between.
+Rows are compared before the write lock is taken. Only those that change something wait for it, and they
+are compared again if anybody wrote in between.
 """
 
 import math
@@ -21,28 +21,34 @@ from penchant.store.bulk.batches import EventBatches
 from penchant.store.bulk.staging import StagedIds, analyze, create_table, staged
 from penchant.store.database import Change, Store
 from penchant.store.id_allocator import retire_unused, stamp
+from penchant.store.precedence import EventName, rival_times, when_ignored
 from penchant.store.state import State, read_state_and_time
 from penchant.times import UNDATED
 
-# What became of a row: "gone" is a replay of what was deleted or erased since, "disputed" is an undated
+# What became of a row: "gone" is a replay of what was deleted or erased since, "conflict" is an undated
 # row that differs from what is stored, and "removed" is a stored row that a mirrored source lacks.
-Verdict: TypeAlias = Literal["added", "replaced", "same", "older", "gone", "disputed", "removed"]
+MergeResult: TypeAlias = Literal["added", "replaced", "same", "older", "gone", "conflict", "removed"]
 MOST_REMOVED = 0.1
 _SHOWN = 5
 
 
+class Step(NamedTuple):
+    """One kind of event: which staged rows `s` are such, and what one sets in a stored row `r`."""
+
+    event: EventName
+    condition: str
+    assignments: str
+
+
 class Target(NamedTuple):
-    """A table, and the SQL that compares a staged row `s` with the stored row `r` of its pair."""
+    """A table with its columns for a row's value and time, and the SQL that merges into it."""
 
     table: Table
     value: str
     time: str
     from_staged: str
-    has_rival: str  # whether `r` holds an event that `s` would have to be newer than
-    rival_time: str
-    is_same: str
-    # For each statement that writes, which staged rows it takes, and what it sets in a stored row.
-    steps: tuple[tuple[str, str], ...]
+    has_same_value: str  # given that `r` holds a rival of `s`
+    steps: tuple[Step, ...]
 
 
 RATINGS = Target(
@@ -50,29 +56,24 @@ RATINGS = Target(
     "rating",
     "rated_at",
     from_staged="s.value",
-    has_rival="r.user_key IS NOT NULL",
-    rival_time="r.rated_at",
-    is_same="r.rating = s.value",
-    steps=(("true", "rating = excluded.rating, rated_at = excluded.rated_at"),),
+    has_same_value="r.rating = s.value",
+    steps=(Step("rating", "true", "rating = excluded.rating, rated_at = excluded.rated_at"),),
 )
-# A plain event is no rival to a dismissal, and never takes its place.
-_HAS_SEEN = "(r.dismissed OR s.value = 0 AND r.user_key IS NOT NULL)"
 SEEN = Target(
     tables.seen,
     "dismissed",
     "seen_at",
     from_staged="(s.value <> 0)",
-    has_rival=_HAS_SEEN,
-    rival_time=f"""CASE WHEN s.value = 0 AND r.plain_seen_at > coalesce(r.seen_at, {UNDATED})
-        THEN r.plain_seen_at WHEN {_HAS_SEEN} THEN r.seen_at END""",
-    is_same=_HAS_SEEN,
+    has_same_value="true",
     steps=(
-        (
+        Step(
+            "seen",
             "s.value = 0",
             """seen_at = CASE WHEN r.dismissed THEN r.seen_at ELSE excluded.seen_at END,
             plain_seen_at = CASE WHEN r.dismissed THEN excluded.seen_at END""",
         ),
-        (
+        Step(
+            "dismissal",
             "s.value <> 0",
             """dismissed = true, seen_at = excluded.seen_at,
             plain_seen_at = CASE WHEN r.dismissed THEN r.plain_seen_at ELSE r.seen_at END""",
@@ -83,7 +84,7 @@ SEEN = Target(
 
 @dataclass(frozen=True, slots=True)
 class Policy:
-    disputed: Literal["stop", "keep", "replace"] = "stop"
+    on_conflict: Literal["stop", "keep", "replace"] = "stop"
     mirror: bool = False
     allow_mass_deletion: bool = False
     dry_run: bool = False
@@ -94,7 +95,7 @@ class Start(NamedTuple):
 
     revision: int
     time: int
-    state: State  # read since then, in the same history
+    state: State  # read since then, in the same timeline
 
     @classmethod
     def of(cls, store: Store, launched_at: float | None) -> Self:
@@ -119,15 +120,15 @@ def merge(
     policy: Policy,
     start: Start,
     say: Callable[[str], object],
-) -> Counter[Verdict]:
+) -> Counter[MergeResult]:
     with staged(store, events.batches) as connection:
         merger = _Merger(connection, target, events, policy, start)
         before = Change.preview(connection)
-        merger.judge(before, find_missing=policy.mirror)
-        if merger.verdicts["removed"]:
+        merger.compare(before, find_missing=policy.mirror)
+        if merger.counts["removed"]:
             say(f"Not in the source: {merger.some_missing()}")
             merger.refuse_mass_deletion()
-        if not policy.dry_run and (merger.arriving or merger.verdicts["removed"]):
+        if not policy.dry_run and (merger.to_write or merger.counts["removed"]):
             with store.change(connection) as change:
                 change.require_timeline_of(start.state)
                 change.require_timeline_of(before.state)
@@ -136,9 +137,9 @@ def merge(
                 if scale:
                     change.set_scale(scale)
                 if change.revision > before.revision + 1:
-                    merger.judge(change)
+                    merger.compare(change)
                 merger.write(change)
-        return merger.verdicts
+        return merger.counts
 
 
 class _Merger:
@@ -147,40 +148,38 @@ class _Merger:
     ) -> None:
         self._connection, self._target, self._policy, self._start = connection, target, policy, start
         self._run = connection.exec_driver_sql
-        self._sides = (
+        self._ids = (
             StagedIds(connection, "user", tables.users, events.users),
             StagedIds(connection, "item", tables.items, events.items),
         )
-        self.verdicts: Counter[Verdict] = Counter(added=events.count)  # type: ignore[assignment]
+        self.counts: Counter[MergeResult] = Counter(added=events.count)  # type: ignore[assignment]
 
     @property
-    def arriving(self) -> int:
-        return self.verdicts["added"] + self.verdicts["replaced"]
+    def to_write(self) -> int:
+        return self.counts["added"] + self.counts["replaced"]
 
-    def judge(self, change: Change, find_missing: bool = False) -> None:
-        """Count each row's verdict, and leave staged only the rows that are to be written."""
-        any_known = [side.look_up(change) for side in self._sides]
+    def compare(self, change: Change, find_missing: bool = False) -> None:
+        """Count each row's result, and leave staged only the rows that are to be written."""
+        any_known = [ids.look_up(change) for ids in self._ids]
         if find_missing:
             self._find_missing()
         if not any(any_known):
             return
-        create_table(self._connection, "penchant_judged", self._judged_rows())
-        self.verdicts["added"] = self.verdicts["replaced"] = 0
-        self.verdicts.update(
-            dict(self._run("SELECT verdict, count(*) FROM penchant_judged GROUP BY 1").all())
-        )
+        create_table(self._connection, "penchant_compared", self._compared_rows())
+        self.counts["added"] = self.counts["replaced"] = 0
+        self.counts.update(dict(self._run("SELECT result, count(*) FROM penchant_compared GROUP BY 1").all()))
         self._run("DROP TABLE penchant_staged")
-        arriving = (
-            "SELECT user_n, item_n, value, at FROM penchant_judged WHERE verdict IN ('added', 'replaced')"
+        to_write = (
+            "SELECT user_n, item_n, value, at FROM penchant_compared WHERE result IN ('added', 'replaced')"
         )
-        create_table(self._connection, "penchant_staged", arriving)
-        self._run("DROP TABLE penchant_judged")
+        create_table(self._connection, "penchant_staged", to_write)
+        self._run("DROP TABLE penchant_compared")
         analyze(self._connection, "penchant_staged")
-        for side in self._sides:
-            side.forget_unstaged()
-        if self.verdicts["disputed"] and self._policy.disputed == "stop":
+        for ids in self._ids:
+            ids.forget_unstaged()
+        if self.counts["conflict"] and self._policy.on_conflict == "stop":
             raise PenchantError(
-                f"{self.verdicts['disputed']:,} rows without a date differ from what is stored, or were "
+                f"{self.counts['conflict']:,} rows without a date differ from what is stored, or were "
                 "deleted here, so nothing was imported. Add --keep to leave those as they are, or --replace "
                 "to take the source's."
             )
@@ -189,11 +188,11 @@ class _Merger:
         pairs = self._run(f"""SELECT u.id, i.id FROM (SELECT * FROM penchant_missing LIMIT {_SHOWN}) m
             JOIN {tables.users.name} u ON u.key = m.user_key
             JOIN {tables.items.name} i ON i.key = m.item_key""")
-        more = ", ..." if self.verdicts["removed"] > _SHOWN else ""
+        more = ", ..." if self.counts["removed"] > _SHOWN else ""
         return ", ".join(f"({user!r}, {item!r})" for user, item in pairs) + more
 
     def refuse_mass_deletion(self) -> None:
-        removed = self.verdicts["removed"]
+        removed = self.counts["removed"]
         stored = self._run(f"SELECT count(*) FROM {self._target.table.name}").scalar_one()
         if removed > MOST_REMOVED * stored and not (self._policy.allow_mass_deletion or self._policy.dry_run):
             raise PenchantError(
@@ -203,62 +202,72 @@ class _Merger:
 
     def write(self, change: Change) -> None:
         # A user whose rows are all exchanged must not be left without any in between.
-        if self.arriving:
+        if self.to_write:
             self._insert(change)
-        if self.verdicts["removed"]:
+        if self.counts["removed"]:
             self._remove_missing(change)
-        change.count_events(self.arriving + self.verdicts["removed"])
+        change.count_events(self.to_write + self.counts["removed"])
 
     def _insert(self, change: Change) -> None:
         target = self._target
-        user_key, item_key = (side.give_keys(change) for side in self._sides)
+        user_key, item_key = (ids.give_keys(change) for ids in self._ids)
         columns = f"user_key, item_key, {target.value}, {target.time}, revision"
         values = f"{target.from_staged}, nullif(s.at, {UNDATED}), {change.revision}"
-        with _indexes_rebuilt(change, target.table, self.arriving):
-            for step, (taken, replaced) in enumerate(target.steps):
-                upsert = (
-                    f"ON CONFLICT (user_key, item_key) DO UPDATE SET {replaced}, revision = excluded.revision"
-                )
+        with _indexes_rebuilt(change, target.table, self.to_write):
+            for number, step in enumerate(target.steps):
+                upsert = f"""ON CONFLICT (user_key, item_key)
+                    DO UPDATE SET {step.assignments}, revision = excluded.revision"""
                 self._run(f"""INSERT INTO {target.table.name} AS r ({columns})
-                    SELECT {user_key}, {item_key}, {values}
-                    FROM {_WITH_KEYS} WHERE {taken} {upsert if step or self.verdicts["replaced"] else ""}""")
+                    SELECT {user_key}, {item_key}, {values} FROM {_WITH_KEYS}
+                    WHERE {step.condition} {upsert if number or self.counts["replaced"] else ""}""")
 
-    def _judged_rows(self) -> str:
-        """The newest wins, and on a tie the import. An undated row that replaces is dated at the start."""
-        target = self._target
-        is_disputed = f"""s.at = {UNDATED} AND CASE WHEN {target.has_rival} THEN NOT {target.is_same}
+    def _compared_rows(self) -> str:
+        times, results = [], []
+        for step in self._target.steps:
+            at, result = self._time_and_result(step.event)
+            times.append(f"WHEN {step.condition} THEN {at}")
+            results.append(f"WHEN {step.condition} THEN {result}")
+        return f"""SELECT s.user_n, s.item_n, s.value,
+                CASE {" ".join(times)} END AS at, CASE {" ".join(results)} END AS result
+            FROM {_WITH_KEYS}
+            LEFT JOIN {self._target.table.name} r ON r.user_key = u.key AND r.item_key = i.key
+            LEFT JOIN {tables.deletions.name} d ON d.user_key = u.key AND d.item_key = i.key"""
+
+    def _time_and_result(self, event: EventName) -> tuple[str, str]:
+        """An undated row conflicts with whatever differs. If it replaces that, it is dated at the start."""
+        rivals, has_same_value = ", ".join(rival_times(event)), self._target.has_same_value
+        has_rival = f"coalesce({rivals}, NULL) IS NOT NULL"
+        conflicts = f"""s.at = {UNDATED} AND CASE WHEN {has_rival} THEN NOT {has_same_value}
             ELSE coalesce(d.deleted_at, i.erased_at) IS NOT NULL END"""
         at = "s.at"
-        if self._policy.disputed == "replace":
-            at = f"CASE WHEN {is_disputed} THEN {self._start.time} ELSE s.at END"
-        return f"""SELECT s.user_n, s.item_n, s.value, {at} AS at, CASE
-                WHEN {target.is_same} AND s.at IN ({target.rival_time}, {UNDATED}) THEN 'same'
-                WHEN s.at <= u.erased_at THEN 'gone'
-                WHEN {at} = {UNDATED} AND {is_disputed} THEN 'disputed'
-                WHEN {at} <= d.deleted_at OR {at} <= i.erased_at THEN 'gone'
-                WHEN {at} < {target.rival_time} THEN 'older'
-                WHEN r.user_key IS NULL THEN 'added'
-                ELSE 'replaced' END AS verdict
-            FROM {_WITH_KEYS}
-            LEFT JOIN {target.table.name} r ON r.user_key = u.key AND r.item_key = i.key
-            LEFT JOIN {tables.deletions.name} d ON d.user_key = u.key AND d.item_key = i.key"""
+        if self._policy.on_conflict == "replace":
+            at = f"CASE WHEN {conflicts} THEN {self._start.time} ELSE s.at END"
+        result = f"""CASE
+            WHEN s.at = {UNDATED} AND {has_rival} AND {has_same_value} THEN 'same'
+            WHEN s.at = {UNDATED} AND u.erased_at IS NOT NULL THEN 'gone'
+            WHEN {at} = {UNDATED} AND {conflicts} THEN 'conflict'
+            {when_ignored(event, at)}
+            WHEN r.user_key IS NULL THEN 'added'
+            WHEN s.at IN ({rivals}) AND {has_same_value} THEN 'same'
+            ELSE 'replaced' END"""
+        return at, result
 
     def _find_missing(self) -> None:
         missing = f"""SELECT user_key, item_key FROM {self._target.table.name}
             WHERE revision <= {self._start.revision} EXCEPT SELECT u.key, i.key FROM {_WITH_KEYS}"""
         create_table(self._connection, "penchant_missing", missing)
         analyze(self._connection, "penchant_missing")
-        self.verdicts["removed"] = self._run("SELECT count(*) FROM penchant_missing").scalar_one()
+        self.counts["removed"] = self._run("SELECT count(*) FROM penchant_missing").scalar_one()
 
     def _remove_missing(self, change: Change) -> None:
         """This leaves no dated deletion, so a row that returns to the source returns here too."""
-        self.verdicts["removed"] = self._run(f"""DELETE FROM {self._target.table.name}
+        self.counts["removed"] = self._run(f"""DELETE FROM {self._target.table.name}
             WHERE (user_key, item_key) IN (SELECT user_key, item_key FROM penchant_missing)
             AND revision <= {self._start.revision}""").rowcount
-        for side in self._sides:
-            keys = self._run(f"SELECT DISTINCT {side.name}_key FROM penchant_missing").scalars().all()
-            stamp(change, side.id_table, keys)
-            retire_unused(change, side.id_table, keys)
+        for ids in self._ids:
+            keys = self._run(f"SELECT DISTINCT {ids.name}_key FROM penchant_missing").scalars().all()
+            stamp(change, ids.id_table, keys)
+            retire_unused(change, ids.id_table, keys)
 
 
 @contextmanager
