@@ -31,14 +31,19 @@ def id_of(value: Any, name: str) -> str:
 
 
 def ids_of(values: Any, name: str) -> list[str]:
-    return [id_of(value, name) for value in _listed(values)]
+    """A column repeats its ids, so each is checked once."""
+    listed = _listed(values)
+    if not set(map(type, listed)) <= {str, int, float}:
+        return [id_of(value, name) for value in listed]
+    ids = {value: id_of(value, name) for value in dict.fromkeys(listed)}
+    return list(map(ids.__getitem__, listed))
 
 
 def _id(value: Any) -> str:
     # A row of a frame turns its integers into floats as soon as one of its columns has fractions.
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    elif isinstance(value, SupportsIndex) and not isinstance(value, bool | np.bool_ | np.ndarray):
+    elif hasattr(value, "__index__") and not isinstance(value, bool | np.bool_ | np.ndarray):
         value = operator.index(value)
     return str(check_id(value))
 
