@@ -87,24 +87,21 @@ class _Unknowns:
 
     def draw_prior(self, raters: SparseRows, first: bool, random: np.random.Generator) -> None:
         """Update the covariance, trend and implicit factors. `raters` says who rated each other row."""
-        residuals, scales, free = self.residuals, self.scales, np.ix_(self.free, self.free)
+        implicit, residuals, scales = self.implicit_factors, self.residuals, self.scales
+        free = np.ix_(self.free, self.free)
         np.subtract(self.factors.rows, self.means, out=residuals)
         # The means are scratch space until the last line.
         weighted = np.multiply(residuals, scales[:, None], out=self.means) if self.scaled else residuals
         if not first:
             scatter = (weighted.T @ residuals)[free] + _PRIOR_ROWS * _PRIOR_VARIANCE * np.eye(len(self.free))
             rows = len(residuals) + _PRIOR_ROWS
-            if not len(self.implicit_factors):
+            if not len(implicit):
                 self.covariance = scatter / rows
             else:
-                of_implicit = (self.implicit_factors.T @ self.implicit_factors)[free]
-                self.covariance = (scatter + self.implicit_penalty * of_implicit) / (
-                    rows + len(self.implicit_factors)
-                )
+                of_implicit = (implicit.T @ implicit)[free]
+                self.covariance = (scatter + self.implicit_penalty * of_implicit) / (rows + len(implicit))
                 size = (
-                    np.trace(np.linalg.solve(self.covariance, of_implicit))
-                    / len(self.implicit_factors)
-                    / len(self.free)
+                    np.trace(np.linalg.solve(self.covariance, of_implicit)) / len(implicit) / len(self.free)
                 )
                 self.implicit_penalty = float(np.clip(1 / size, *_IMPLICIT_PENALTIES))
         normal = (self.design.T * scales) @ self.design + _PRIOR_ROWS * np.eye(2, dtype=np.float32)
@@ -113,22 +110,13 @@ class _Unknowns:
         )
         self.trend += step
         residuals -= np.matmul(self.design, step, out=self.means)
-        if len(self.implicit_factors):
+        if len(implicit):
             root = np.zeros_like(self.precision)
             root[free] = np.linalg.cholesky(self.covariance)
-            noise = (
-                random.standard_normal((min(4 * len(self.implicit_factors), 1024), len(root)), np.float32)
-                @ root.T
-            )
+            noise = random.standard_normal((min(4 * len(implicit), 1024), len(root)), np.float32) @ root.T
+            penalty, state = self.implicit_penalty, random_state(random)
             sample_implicit_factors(
-                self.implicit_factors,
-                residuals,
-                raters,
-                self.normalisers,
-                scales,
-                self.implicit_penalty,
-                noise,
-                random_state(random),
+                implicit, residuals, raters, self.normalisers, scales, penalty, noise, state
             )
         np.subtract(self.factors.rows, residuals, out=self.means)
 

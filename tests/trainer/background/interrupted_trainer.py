@@ -18,7 +18,7 @@ STEPS = {
     "before the pointer's transaction": ("penchant.store.versions", "add"),
     "within the pointer's transaction": ("penchant.store.state:State", "_asdict"),
     "after the pointer has moved": ("penchant.store.trainings", "record_outcome"),
-    "amid pruning": ("penchant.snapshots.storage:Archive", "remove"),
+    "amid pruning": ("penchant.snapshots.storage:SnapshotStore", "remove"),
 }
 
 
