@@ -50,12 +50,12 @@ def load_if_empty(store: Store) -> None:
     if store.state().user_count:
         return
     random, now = np.random.default_rng(0), times.now()
-    shelves = [
+    titles_by_genre = [
         random.permutation([" ".join(words) for words in itertools.product(first.split(), second.split())])
         for first, second in _GENRES.values()
     ]
     # The generator deals items to the genres in turn.
-    titles = [str(title) for row in zip(*shelves, strict=True) for title in row]
+    titles = [str(title) for row in zip(*titles_by_genre, strict=True) for title in row]
     items = [title.lower().replace("'", "").replace(" ", "-") for title in titles]
     planted = generate(_USERS, len(items), _RATINGS, len(_GENRES))
     genres = np.array(list(_GENRES))[planted.item_genres].tolist()

@@ -28,7 +28,7 @@ _MAX_PAUSE_SECONDS = 1.0
 
 
 class AdmissionQueue:
-    """What the requests to the routes of one right share. So a public key cannot hold up a write."""
+    """What the requests to the routes of one right share. So a public API key cannot hold up a write."""
 
     def __init__(self) -> None:
         self.queued_bytes = 0

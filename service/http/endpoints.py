@@ -51,7 +51,7 @@ class Endpoint:
         if not inspect.iscoroutinefunction(function):
             raise Unsupported("an endpoint that is not `async def`, or that yields")
         hints = get_type_hints(function, include_extras=True)
-        result = hints.get("return")
+        result = self.result_type = hints.get("return")
         self.returns_response = _is_subclass(result, Response)
         if not (self.returns_response or is_typeddict(result) or result is type(None)):
             raise Unsupported("a return annotation other than a TypedDict, None or a Response")

@@ -1,7 +1,7 @@
 """Routes that FastAPI declares and documents, and that a request reaches directly.
 
 FastAPI's own way to an endpoint decodes `%2F` before routing, parses a body in one go, and takes
-several times the processor time of a prediction.
+over three times the processor time for each `GET /predict` (`python -m benchmarks.plumbing`).
 
 So these classes take a part of what FastAPI's do. The rest raises Unsupported where it is declared, and
 works in a plain FastAPI application that is mounted.
@@ -41,6 +41,8 @@ _PATH = re.compile(rf"/[\w.~-]*(/[\w.~-]*|/\{{\w+\}}){{0,{_MAX_SEGMENTS - 2}}}",
 _OPTIONS = {
     *("methods", "status_code", "name", "operation_id", "include_in_schema", "openapi_extra", "tags"),
     *("summary", "description", "response_description", "responses", "callbacks", "deprecated"),
+    # Only a plain application passes one, and it serves the route FastAPI's way.
+    "dependency_overrides_provider",
 }
 _DEFAULTS = {name: one.default for name, one in inspect.signature(APIRoute).parameters.items()}
 
@@ -68,8 +70,12 @@ class Route(APIRoute):
                 raise Unsupported("a path with a converter, or a parameter that is first or not a segment")
             self._endpoint = Endpoint(endpoint, path, max_body_bytes)
             allowed = _OPTIONS | ({"response_class"} if self._endpoint.returns_response else set())
+            if options.get("response_model") in (None, self._endpoint.result_type):
+                allowed.add("response_model")
             for name, value in options.items():
-                if name not in allowed and value not in (_DEFAULTS.get(name), []):
+                default = _DEFAULTS.get(name)
+                # FastAPI wraps some defaults, and passes others on as empty lists.
+                if name not in allowed and value not in (default, getattr(default, "value", default), []):
                     raise Unsupported(f"the option `{name}`")
         except Unsupported as error:
             raise Unsupported(f"{error.feature} (at {path})") from None

@@ -19,8 +19,8 @@ Sums: TypeAlias = defaultdict[str, defaultdict[Series, float]]
 class Counters:
     """A worker adds to `counts`, and shares them through a file of its own in the server's folder.
 
-    prometheus-client's multiprocess mode does the same, but with a lock and a write for every
-    observation. A new worker carries on with a dead one's file, so no total falls and no files pile up.
+    prometheus-client's multiprocess mode adds 3 µs, or 7%, to a prediction (`python -m benchmarks.plumbing`).
+    A new worker carries on with a dead one's file, so no total falls and no files pile up.
     """
 
     def __init__(self, folder: Path) -> None:

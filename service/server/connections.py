@@ -14,7 +14,7 @@ _OTHER_FILES = 128
 _FILES_A_CONNECTION = 2
 # Whoever holds less is not the cause of a shortage.
 _FEW_BYTES = limits.BUFFERED_BYTES // limits.CONNECTIONS
-# How long a caller with a secret key may hold a large request or answer during a shortage.
+# How long a caller with a secret API key may hold a large request or answer during a shortage.
 _SPARED_SECONDS = 2
 
 logger = logging.getLogger(__name__)
@@ -55,12 +55,12 @@ def reserve_files() -> int:
 class Connections:
     """Makes room by closing those with the least right first, since refusing newcomers would lock all out.
 
-    Among equals the oldest go, because the newest may be about to show a key. Many go at a time, so that
+    Among equals the oldest go, because the newest may be about to show an API key. Many go at a time, so that
     a flood causes few passes over them all.
     """
 
-    def __init__(self, most: int) -> None:
-        self._most = most
+    def __init__(self, max_connections: int) -> None:
+        self._max_connections = max_connections
         # The oldest first, each with the bytes that it held when last asked.
         self._buffered: dict[Connection, int] = {}
         self._total = 0
@@ -68,9 +68,9 @@ class Connections:
         self._aborted = 0
 
     def add(self, connection: Connection) -> None:
-        if len(self._buffered) >= self._most:
+        if len(self._buffered) >= self._max_connections:
             ranked = sorted(self._buffered, key=lambda one: (one.right, one.right > 0 and one.is_busy))
-            for one in ranked[: self._most // 16 + 1]:
+            for one in ranked[: self._max_connections // 16 + 1]:
                 self._abort(one)
         self._buffered[connection] = 0
 

@@ -1,7 +1,8 @@
 """uvicorn's HTTP/1.1, with bounds on what one connection holds and on how long it may stall.
 
 uvicorn parses all that arrives, however many requests wait, and has a deadline for idle connections only.
-All of this happens before any key is checked.
+One client that reads nothing makes it hold over 200 MiB (`python -m benchmarks.plumbing`), before any API key
+is checked. With these bounds that is under 10 MiB, and a request takes no more processor time.
 """
 
 import asyncio
@@ -20,7 +21,6 @@ from penchant.service import limits
 from penchant.service.http.json_chunks import CHUNK_BYTES
 from penchant.service.http.problems import Problem
 from penchant.service.server.connections import Connections
-from penchant.service.server.transport import PairedWrites
 
 # The parser cannot be paused, so it is given this much at a time: at most some fifty requests.
 _SLICE_BYTES = 1 << 10
@@ -42,6 +42,41 @@ _STALLED = Problem(408, f"The rest of the request did not arrive within {limits.
 
 class _LongPath(Exception):
     pass
+
+
+class PairedWrites:
+    """A transport that holds a write back until the next one, or else until the loop's next turn.
+
+    uvicorn writes a response's head and body apart. One system call for both saves 5 to 15% of a prediction.
+    """
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport = transport
+        self._call_soon = loop.call_soon
+        self._held = b""
+        self.is_closing = transport.is_closing
+        self.get_write_buffer_size = transport.get_write_buffer_size
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if self._held:
+            # A request hears that its connection was closed only on the loop's next turn.
+            if not self.is_closing():
+                self._transport.write(self._held + data)
+            self._held = b""
+        else:
+            self._held = data
+            self._call_soon(self._flush)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._held:
+            self.write(b"")
 
 
 class _Flow(FlowControl):
@@ -99,7 +134,7 @@ class Protocol(HttpToolsProtocol):
             + self._largest_head
             + len(self.headers) * _HEADER_BYTES
             + (len(self.pipeline) + self.is_busy) * _REQUEST_BYTES
-            # A larger body that the route has taken over counts in its lane.
+            # A larger body that the route has taken over counts in its admission queue.
             + (min(self._body_bytes, CHUNK_BYTES) if self.is_busy else 0)
             + (len(self.cycle.body) if self.cycle else 0)
             + self.transport.get_write_buffer_size()

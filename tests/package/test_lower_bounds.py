@@ -16,7 +16,9 @@ TESTS = [
     "test_end_to_end.py",
     "test_kernel_cache.py",
     "test_monitoring.py",
+    "test_private_names.py",
     "test_releases.py",
+    "test_routing.py",
     "test_storage.py",
 ]
 

@@ -31,8 +31,8 @@ def user(request):
 
 
 @pytest.fixture(scope="session")
-def site(tmp_path_factory):
+def two_workers(tmp_path_factory):
     """A trained service with two workers, which lets one origin in."""
-    folder = tmp_path_factory.mktemp("site")
+    folder = tmp_path_factory.mktemp("two-workers")
     with running_service(folder, "--workers", 2, cors_origins=SHOP, log_requests=True) as service:
         yield service.stock()

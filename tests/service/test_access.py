@@ -34,15 +34,15 @@ def right_for(operation):
     return Right.read if operation.startswith("GET ") or operation in READING_POSTS else Right.write
 
 
-def test_every_route_needs_its_right(site, tmp_path):
+def test_every_route_needs_its_right(two_workers, tmp_path):
     routes = create_app(ServerConfig(Settings(), "main", tmp_path)).routes
     assert all(isinstance(route, Route) for route in routes)
     operations = [f"{verb} {one.path}" for one in routes for verb in one.methods]
     assert set(operations) > OPEN | PUBLIC | READING_POSTS
-    held = {right: api_keys.create(site.store, f"walk-{right.name}", right) for right in Right}
+    held = {right: api_keys.create(two_workers.store, f"walk-{right.name}", right) for right in Right}
 
     for right, key in [(None, None), (None, "not-a-key"), *held.items()]:
-        with site.server.client(key) as http:
+        with two_workers.server.client(key) as http:
             for operation in operations:
                 needed = right_for(operation)
                 expected = None if not needed else 401 if not right else 403 if right < needed else None
@@ -54,38 +54,38 @@ def test_every_route_needs_its_right(site, tmp_path):
 @pytest.mark.parametrize(
     "path", ["/nothing", "/%75sers/ann/ratings", "/users/ann/ratings/", "/health%2Flive"]
 )
-def test_a_path_that_is_no_route_needs_a_key_too(site, path):
-    with site.server.client() as http:
+def test_a_path_that_is_no_route_needs_a_key_too(two_workers, path):
+    with two_workers.server.client() as http:
         refused = http.get(path)
     assert (refused.status_code, refused.headers["www-authenticate"]) == (401, "Bearer")
     assert refused.headers["content-type"] == "application/problem+json"
-    assert site.server.http.get(path).status_code == 404
+    assert two_workers.server.http.get(path).status_code == 404
 
 
-def test_the_open_files_end_at_their_folder(site):
-    with site.server.client() as http:
+def test_the_open_files_end_at_their_folder(two_workers):
+    with two_workers.server.client() as http:
         assert http.get("/openapi.json").status_code == http.get("/static/main.js").status_code == 200
         assert http.get("/static/%2E%2E/pages.py").status_code == 404
         assert http.get("/static/%00").status_code == 404
 
 
-def test_the_scheme_may_be_in_any_case_but_not_missing(site):
-    key = site.installation.key
+def test_the_scheme_may_be_in_any_case_but_not_missing(two_workers):
+    key = two_workers.installation.key
     statuses = [
-        site.server.http.get("/popular", headers={"Authorization": value}).status_code
+        two_workers.server.http.get("/popular", headers={"Authorization": value}).status_code
         for value in (f"bearer {key}", f"Bearer  {key}", key, f"Basic {key}", "Bearer", f"Bearer {key[:-1]}")
     ]
     assert statuses == [200, 200, 401, 401, 401, 401]
 
 
-def test_a_key_works_at_once_on_every_worker_until_it_is_revoked(site):
-    with site.server.client(api_keys.create(site.store, "brief", Right.read)) as http:
+def test_a_key_works_at_once_on_every_worker_until_it_is_revoked(two_workers):
+    with two_workers.server.client(api_keys.create(two_workers.store, "brief", Right.read)) as http:
 
         def statuses():
             return {http.get("/status", headers={"Connection": "close"}).status_code for _ in range(20)}
 
         assert statuses() == {200}
-        api_keys.revoke(site.store, "brief")
+        api_keys.revoke(two_workers.store, "brief")
         wait_for(lambda: statuses() == {401}, 30)
 
 
@@ -103,10 +103,10 @@ def test_unknown_keys_cause_at_most_twenty_queries_a_second(store):
     assert 5 <= len(queries) <= 1 + 20 * (time.monotonic() - began)
 
 
-def test_only_the_chosen_origin_is_let_in(site):
+def test_only_the_chosen_origin_is_let_in(two_workers):
     def allowed(origin):
         asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
-        with site.server.client() as http:
+        with two_workers.server.client() as http:
             answers = [http.options("/recommend", headers={"Origin": origin} | asked)]
             answers.append(http.get("/popular", headers={"Origin": origin}))
         return [(one.status_code, one.headers.get("access-control-allow-origin")) for one in answers]
@@ -134,8 +134,8 @@ def test_the_saved_key_lasts_and_an_empty_file_is_no_key(tmp_path):
     ],
     ids=["address", "path", "headers", "many headers", "tunnel", "not encoded"],
 )
-def test_a_head_that_is_too_long_or_not_http_gets_a_problem(site, head, status):
-    with socket.create_connection(("127.0.0.1", site.server.port), timeout=60) as connection:
+def test_a_head_that_is_too_long_or_not_http_gets_a_problem(two_workers, head, status):
+    with socket.create_connection(("127.0.0.1", two_workers.server.port), timeout=60) as connection:
         connection.sendall(head)
         response = HTTPResponse(connection)
         response.begin()

@@ -34,37 +34,40 @@ def requests_logged(service, **fields):
     return [line for line in service.server.logs() if fields.items() <= line.items()]
 
 
-def test_requests_are_counted_over_all_workers(site):
+def test_requests_are_counted_over_all_workers(two_workers):
     route, asked = "/users/{user}/seen", 0
-    before = metric(site, "penchant_requests_total", route=route)
-    known = len(requests_logged(site, route=route))
+    before = metric(two_workers, "penchant_requests_total", route=route)
+    known = len(requests_logged(two_workers, route=route))
 
     def both_have_answered():
         nonlocal asked
         asked += 1
-        site.server.http.get(f"/users/user-{asked}/seen", headers=ANEW).raise_for_status()
-        return len({line["pid"] for line in requests_logged(site, route=route)[known:]}) == 2
+        two_workers.server.http.get(f"/users/user-{asked}/seen", headers=ANEW).raise_for_status()
+        return len({line["pid"] for line in requests_logged(two_workers, route=route)[known:]}) == 2
 
     wait_for(both_have_answered)
     total = before + asked
-    wait_for(lambda: all(metric(site, "penchant_requests_total", route=route) == total for _ in range(8)), 30)
-    assert metric(site, "penchant_request_seconds_bucket", route=route, le="+Inf") == total
-    logged = sum(line["seconds"] for line in requests_logged(site, route=route))
-    assert metric(site, "penchant_request_seconds_sum", route=route) == pytest.approx(
+    wait_for(
+        lambda: all(metric(two_workers, "penchant_requests_total", route=route) == total for _ in range(8)),
+        30,
+    )
+    assert metric(two_workers, "penchant_request_seconds_bucket", route=route, le="+Inf") == total
+    logged = sum(line["seconds"] for line in requests_logged(two_workers, route=route))
+    assert metric(two_workers, "penchant_request_seconds_sum", route=route) == pytest.approx(
         logged, abs=1e-6 * total
     )
-    assert "user-1" not in site.server.http.get("/metrics").text
+    assert "user-1" not in two_workers.server.http.get("/metrics").text
 
 
-def test_the_model_and_its_training_are_measured(site):
-    [active] = [one for one in site.api.get("admin", "models")["versions"] if one["active"]]
-    assert metric(site, "penchant_model_version") == active["version"]
-    assert metric(site, "penchant_held_out_rmse", of="model") == active["metrics"]["model"]["rmse"]
-    assert metric(site, "penchant_model_age_seconds") > 0
-    assert metric(site, "penchant_training_seconds") > 0
-    behind = metric(site, "penchant_untrained_events")
-    site.api.rate("a-newcomer", "sf-0", 4)
-    assert metric(site, "penchant_untrained_events") == behind + 1
+def test_the_model_and_its_training_are_measured(two_workers):
+    [active] = [one for one in two_workers.api.get("admin", "models")["versions"] if one["active"]]
+    assert metric(two_workers, "penchant_model_version") == active["version"]
+    assert metric(two_workers, "penchant_held_out_rmse", of="model") == active["metrics"]["model"]["rmse"]
+    assert metric(two_workers, "penchant_model_age_seconds") > 0
+    assert metric(two_workers, "penchant_training_seconds") > 0
+    behind = metric(two_workers, "penchant_untrained_events")
+    two_workers.api.rate("a-newcomer", "sf-0", 4)
+    assert metric(two_workers, "penchant_untrained_events") == behind + 1
 
 
 def test_fallbacks_and_the_live_error(tmp_path):
@@ -93,8 +96,8 @@ def test_fallbacks_and_the_live_error(tmp_path):
         assert [line["status"] for line in lines if line["seconds"] < 1] == [422]
 
 
-def test_logs_hold_request_ids_and_routes_but_no_user_or_key(site):
-    http = site.server.http
+def test_logs_hold_request_ids_and_routes_but_no_user_or_key(two_workers):
+    http = two_workers.server.http
     made = http.get("/recommend/private-person?exclude=private-item").headers["x-request-id"]
     kept = http.get("/private-person", headers={"X-Request-ID": "from-the-proxy"}).headers["x-request-id"]
     replaced = http.get("/popular", headers={"X-Request-ID": '"<odd>"'}).headers["x-request-id"]
@@ -102,11 +105,11 @@ def test_logs_hold_request_ids_and_routes_but_no_user_or_key(site):
     assert replaced.isalnum()
     assert replaced != made
 
-    [line] = wait_for(lambda: requests_logged(site, request_id=made))
+    [line] = wait_for(lambda: requests_logged(two_workers, request_id=made))
     assert (line["method"], line["route"], line["status"]) == ("GET", "/recommend/{user}", 200)
-    wait_for(lambda: requests_logged(site, request_id=kept, route="unrouted", status=404))
-    assert "private" not in site.server.output()
-    assert site.installation.key not in site.server.output()
+    wait_for(lambda: requests_logged(two_workers, request_id=kept, route="unrouted", status=404))
+    assert "private" not in two_workers.server.output()
+    assert two_workers.installation.key not in two_workers.server.output()
 
 
 def test_a_failure_is_logged_with_its_id_and_stack_and_without_its_data(tmp_path, caplog):

@@ -31,8 +31,8 @@ def test_schemathesis_finds_no_failure_and_no_answer_outside_the_schema(tmp_path
         run("schemathesis", [*arguments, "--suppress-health-check=all", "--no-shrink"], tmp_path)
 
 
-def test_a_generated_client_works(site, tmp_path, monkeypatch):
-    (tmp_path / "openapi.json").write_bytes(site.server.http.get("/openapi.json").content)
+def test_a_generated_client_works(two_workers, tmp_path, monkeypatch):
+    (tmp_path / "openapi.json").write_bytes(two_workers.server.http.get("/openapi.json").content)
     arguments = [
         "generate",
         "--input-spec=openapi.json",
@@ -43,15 +43,15 @@ def test_a_generated_client_works(site, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     generated = importlib.import_module("generated")
 
-    configuration = generated.Configuration(site.server.url, access_token=site.installation.key)
+    configuration = generated.Configuration(two_workers.server.url, access_token=two_workers.installation.key)
     with generated.ApiClient(configuration) as client:
         ratings, lists = generated.RatingsApi(client), generated.ListsApi(client)
         rows = [generated.NewRating(user="a/b", item=item, rating=5) for item in ("sf-0", "sf-1")]
         assert ratings.rate(generated.RateBody(rows)).accepted == 2
         listed = lists.recommend("a/b", k=3, category=["sf"])
-        assert [one.item for one in listed.items] == site.api.recommend("a/b", k=3, category="sf")
+        assert [one.item for one in listed.items] == two_workers.api.recommend("a/b", k=3, category="sf")
         prediction = generated.PredictionsApi(client).predict("a/b", "sf-5")
-        assert prediction.rating == site.api.predict("a/b", "sf-5")["rating"]
+        assert prediction.rating == two_workers.api.predict("a/b", "sf-5")["rating"]
         assert generated.ItemsApi(client).get_item("sf-5").title == "Sf story 5"
         assert generated.AdministrationApi(client).list_models().versions[0].ratings > 0
         assert generated.MonitoringApi(client).get_status().scale.high == 5
