@@ -10,6 +10,7 @@ from penchant.errors import PenchantError
 from penchant.interactions import Interactions
 from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
+from penchant.progress import ReportProgress
 from penchant.trainer import influence
 from penchant.trainer.algorithms.calibration import calibrate, calibrate_like
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
@@ -21,7 +22,7 @@ from penchant.trainer.evaluation.validation import Evaluation, evaluate_model
 from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
 from penchant.trainer.options import Preset, TrainingOptions, TrainingRequest
 from penchant.trainer.tuning import has_open_settings, tune
-from penchant.trainer.workers import Progress, ReportProgress, Workers
+from penchant.trainer.workers import Progress, Workers
 
 # With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
 _LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000

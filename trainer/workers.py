@@ -6,14 +6,14 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_co
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from penchant.errors import PenchantError
+from penchant.progress import ReportProgress
 
 Shared = TypeVar("Shared")
-ReportProgress: TypeAlias = Callable[[str, int, int], None]  # stage, done, total
 
 _WORKER_WAIT_SECONDS = 60
 _ATTEMPTS = 4

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from penchant import times
 from penchant.errors import PenchantError, Unavailable
 from penchant.phrases import counted
+from penchant.progress import ReportProgress
 from penchant.settings import Settings
 from penchant.snapshots.format import Missing, Snapshot
 from penchant.snapshots.registry import LoadedSnapshot, load_snapshot, prune
@@ -22,7 +23,7 @@ from penchant.trainer.background.heartbeat import heartbeat
 from penchant.trainer.evaluation.gate import HeldOutResults, Refusals
 from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import Previous, train
-from penchant.trainer.workers import ReportProgress, open_workers
+from penchant.trainer.workers import open_workers
 
 log = logging.getLogger(__name__)
 

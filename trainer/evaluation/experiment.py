@@ -35,10 +35,10 @@ def run_round(
     is_known = np.bincount(known.items, minlength=len(recommender.catalogue)) > 0
     for page in catalogue:
         is_known[page.keys] |= page.catalogued_at >= 0
-    query = Query(TOP, (recommender.catalogue.visible & is_known)[:count])
     return evaluate(
         recommender.predictor.estimate,
-        lambda users: recommender.lists.best_for_each(users, query).items,
+        lambda users, allowed: recommender.lists.best_for_each(users, Query(TOP, allowed)).items,
+        (recommender.catalogue.visible & is_known)[:count],
         known,
         test,
         _JUDGED_USERS,

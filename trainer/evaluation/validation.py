@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from penchant.arrays import Keys
+from penchant.arrays import Keys, Mask
 from penchant.interactions import Interactions
 from penchant.model.kernels.sparse import SparseRows, offsets_of
 from penchant.model.kernels.vectors import kernel
@@ -23,8 +23,8 @@ from penchant.trainer.evaluation.metrics import (
 Figures: TypeAlias = dict[str, dict[str, float]]
 # From users and items to a row (rating, low, high) for each pair.
 Predict: TypeAlias = Callable[[Keys, Keys], np.ndarray]
-# From users to a row of TOP items for each. A short list ends in -1.
-Recommend: TypeAlias = Callable[[Keys], np.ndarray]
+# From users and a mask of the allowed items to a row of TOP items for each user. A short list ends in -1.
+Recommend: TypeAlias = Callable[[Keys, Mask], np.ndarray]
 
 # The penalties of Koren's baseline (2010), which Surprise uses too.
 _USER_PENALTY, _ITEM_PENALTY, _ROUNDS = 15, 10, 5
@@ -44,9 +44,14 @@ class Evaluation:
 
 
 def evaluate(
-    predict: Predict, recommend: Recommend, train: Interactions, held_out: Interactions, most_users: int
+    predict: Predict,
+    recommend: Recommend,
+    allowed: Mask,
+    train: Interactions,
+    held_out: Interactions,
+    most_users: int,
 ) -> Evaluation:
-    """Measure on the held-out ratings, and the lists of at most `most_users`. A list may hold any item."""
+    """Measure on the held-out ratings, and for at most `most_users` lists of the allowed items."""
     ratings, estimates = train.ratings, predict(held_out.users, held_out.items)
     predicted = {"model": estimates[:, 0]} | baseline_predictions(ratings, held_out)
     errors = {name: one - held_out.values for name, one in predicted.items()}
@@ -56,7 +61,7 @@ def evaluate(
     }
     figures["model"]["interval_coverage"] = interval_coverage(estimates, held_out)
     task = ListTask.of(ratings, held_out, most_users)
-    lists = {"model": recommend(task.users), "popularity": bestseller_lists(task, ratings)}
+    lists = {"model": recommend(task.users, allowed), "popularity": bestseller_lists(task, ratings, allowed)}
     for name, found in lists.items():
         figures[name] = figures.get(name, {}) | task.metrics(found)
     gains = {name: task.gains(found) for name, found in lists.items()}
@@ -66,10 +71,10 @@ def evaluate(
 
 def evaluate_model(model: Model, train: Interactions, held_out: Interactions, most_users: int) -> Evaluation:
     """Measure a model by itself, with lists of the items that have a rating to learn from."""
-    rated = rated_items(train)
     return evaluate(
         model.predict_many,
-        lambda users: model.recommend_many(users, TOP, rated).items,
+        lambda users, allowed: model.recommend_many(users, TOP, allowed).items,
+        rated_items(train),
         train,
         held_out,
         most_users,
@@ -105,11 +110,11 @@ def _biases(
     return sums
 
 
-def bestseller_lists(task: ListTask, train: Interactions) -> np.ndarray:
+def bestseller_lists(task: ListTask, train: Interactions, allowed: Mask) -> np.ndarray:
     """Return, for each user, the most often liked items that they have not rated."""
     likes = np.bincount(train.items[train.values >= train.least_like], minlength=train.item_count)
     order = np.argsort(-likes, kind="stable").astype(np.int32)
-    order, rated = order[task.rated[order]], np.zeros(train.item_count, np.bool_)
+    order, rated = order[(task.rated & allowed)[order]], np.zeros(train.item_count, np.bool_)
     by_user = SparseRows(offsets_of(train.users, train.user_count), train.items)
 
     def recommend(user: int) -> Keys:

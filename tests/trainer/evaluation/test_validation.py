@@ -30,10 +30,18 @@ def test_a_list_may_hold_items_that_training_knows_nothing_of():
     def predict(users, items):
         return np.tile([4.0, 3.0, 4.5], (len(users), 1))
 
-    def recommend(users):
+    def recommend(users, allowed):
         # Item 2 has no rating, and item 5 is in the catalogue alone.
         return np.array([[5, 1] + [-1] * 8, [2] + [-1] * 9])[users]
 
-    figures = evaluate(predict, recommend, train, held_out, 100).figures["model"]
+    figures = evaluate(predict, recommend, np.ones(3, np.bool_), train, held_out, 100).figures["model"]
     expected = {"rmse": 1, "interval_coverage": 0, "ndcg": 0.5, "recall": 0.5, "coverage": 0.5}
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
+
+
+def test_the_bestsellers_leave_out_what_the_model_may_not_list():
+    train, held_out = dataset([(0, 0, 5), (0, 1, 5), (1, 2, 1)]), dataset([(1, 0, 5)])
+    stand_ins = (lambda users, items: np.full((1, 3), 3.0), lambda users, allowed: np.full((1, 10), -1))
+    for is_allowed in (True, False):
+        figures = evaluate(*stand_ins, np.array([is_allowed, True, True]), train, held_out, 100).figures
+        assert figures["popularity"]["recall"] == is_allowed
