@@ -1,14 +1,17 @@
-"""What Penchant asks of the operating system: processors, memory and the disk."""
+"""What Penchant asks of the operating system: processors, memory, the disk, and when it was launched."""
 
 import ctypes
 import math
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
 # The files with the quota and its period, in the second and the first version of control groups.
 _QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+# Where the system does not say, this is close: starting Python is nearly all work for the processor.
+_ESTIMATED_LAUNCH = time.monotonic() - time.process_time()
 
 
 def usable_processors(control_group: Path = Path("/sys/fs/cgroup")) -> int:
@@ -35,3 +38,14 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def launched_at() -> float:
+    """Return the launch, which is well before the first line runs, on the clock of `time.monotonic`."""
+    with suppress(OSError):
+        # Linux's 22nd field, in ticks since the boot. The second field is a name in parentheses.
+        if ticks := int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19]):
+            return (
+                time.monotonic() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+            )
+    return _ESTIMATED_LAUNCH

@@ -1,13 +1,14 @@
 """`penchant import`."""
 
+import io
 import signal
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from penchant.cli.installation import open_installation
-from penchant.cli.launch import launched_at
 from penchant.errors import PenchantError
 from penchant.progress import progress_bar
 
@@ -85,6 +86,7 @@ def import_(
     from penchant.files.options import ReadOptions
     from penchant.scale import Scale
     from penchant.store.bulk.merging import Policy
+    from penchant.system import launched_at
 
     source = SqlSource(url, query) if url and query else file
     if source is None or (file and (url or query)):
@@ -116,6 +118,9 @@ def import_(
     )
     chosen_scale = Scale.parse(scale) if scale else None
     rejects_folder = Path.cwd() if skip_bad else None
+    # The report quotes the source, which may have letters that the locale lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding removes the scratch copy of the data.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_installation() as (_, store), progress_bar() as report:

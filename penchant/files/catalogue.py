@@ -26,6 +26,8 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+|,\d\d?)?([eE][+-]\d\d?)?"
 _AMOUNT = re.compile(
     r"[$€£¥]\s?\d[\d.,\s]*|\d[\d.,\s]*[$€£¥]|\d{1,3}((,\d{3})+(\.\d+)?|([.\s]\d{3})+,\d+)|[０-９．]+"
 )
+# What is left of a number after a sum went wrong.
+_NO_NUMBER = re.compile(rf"-?inf|{cells.SHEET_ERROR}")
 _WORDS = dict.fromkeys(["", "n/a", "#n/a", "nan", "null"]) | {"true": True, "false": False}
 
 
@@ -133,6 +135,8 @@ def _attribute(text: str) -> object:
         return orjson.loads(text.replace(",", "."))
     if _AMOUNT.fullmatch(text):
         raise ValueError(f"the amount {text[:40]!r} must be a plain number, such as 1250.75")
+    if _NO_NUMBER.fullmatch(text):
+        raise ValueError(f"an attribute is {text}, which is the result of a failed calculation")
     if text.startswith('["'):
         return _json("an attribute's values", text)
     return _WORDS.get(text.lower(), text)

@@ -4,8 +4,9 @@ from penchant.errors import PenchantError
 from penchant.files.workspace import Workspace, literal
 from penchant.ids import CONTROL_CHARACTERS, MAX_ID_LENGTH
 
+SHEET_ERROR = r"#NAME\?|#(?:REF|VALUE|DIV/0|NUM|NULL)!"
 # What databases and spreadsheets write in place of an id that they have lost.
-_LOST = r"NULL|NaN|\\N|#N/A|#NAME\?|#(?:REF|VALUE|DIV/0|NUM|NULL)!|\d(?:\.\d+)?E\+\d+"
+_LOST = rf"NULL|NaN|\\N|#N/A|{SHEET_ERROR}|\d(?:\.\d+)?E\+\d+"
 # An integer that has passed through a column of fractions.
 _WIDENED = r"\d+\.0"
 _QUOTED = "'(?:[^']|'')+'"

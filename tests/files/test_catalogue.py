@@ -63,6 +63,11 @@ def test_attributes_that_are_amounts_become_numbers_or_bad_rows(read):
         read("item;n\na;$3\nb;1,250\nc;1.250,75\nd;１２\nThe end\n", subject="items", attributes=["n"])
 
 
+def test_a_failed_calculation_is_no_attribute(read):
+    with pytest.raises(PenchantError, match=r"(?s)2 bad rows.*#DIV/0!.*-inf"):
+        read("item,n\na,#DIV/0!\nb,-inf\nc,info\n", subject="items", attributes=["n"])
+
+
 def test_a_list_of_ids_is_a_catalogue(read):
     read('item id\n"a b"\nc, d\ne\n', subject="items")
     assert list(read.items()) == ["a b", "c, d", "e"]

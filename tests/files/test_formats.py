@@ -252,3 +252,14 @@ def test_a_first_column_that_repeats_is_not_users(read):
 def test_a_doubtful_matrix_is_refused(read, matrix, message):
     with pytest.raises(PenchantError, match=message):
         read(matrix, wide=True)
+
+
+def test_nan_in_parquet_is_a_missing_value(read, tmp_path):
+    def parquet(user):
+        query = f"SELECT unnest([1, {user}::DOUBLE]) AS user, 7 AS item, unnest([4, 'nan'::DOUBLE]) AS rating"
+        duckdb.sql(query).write_parquet(str(path := tmp_path / "ratings.parquet"))
+        return path
+
+    with pytest.raises(PenchantError, match="row 2: the user is missing"):
+        read(parquet("'nan'"))
+    assert read(parquet(2), unrated=["NaN"]) == {"added": 1}

@@ -25,7 +25,7 @@ def assert_whole(snapshot, expected=SNAPSHOT):
 
 @pytest.fixture(params=["folder", "s3"])
 def machine(request, tmp_path):
-    """Make the archive of a machine with a data folder of its own."""
+    """Make the snapshot store of a machine with a data folder of its own."""
     url = request.getfixturevalue("s3").url if request.param == "s3" else f"file://{tmp_path}/shared"
     return lambda name: SnapshotStore(Settings(data_dir=tmp_path / name, snapshot_url=url))
 

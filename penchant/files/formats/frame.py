@@ -32,6 +32,8 @@ _FAMILIES: dict[str, Any] = {
     "times": (date, np.datetime64),
     "other objects": object,
 }
+# Arrow has no type for these, or DuckDB refuses the form that Polars gives it.
+_ODD_POLARS_TYPES = ("Object", "Null", "Int128", "Float16")
 _MAKE_ONE = 'Make one, as with pandas.DataFrame(data, columns=["user", "item", ...])'
 # From here on, a float no longer tells one whole number from the next.
 _EXACT_BELOW = {"DOUBLE": 2**53, "FLOAT": 2**24}
@@ -113,8 +115,7 @@ class Frame:
 
         def readable(at: int) -> object:
             column = self._columns[at]
-            # Arrow has no type for these, or DuckDB refuses the form that Polars gives it.
-            if column.dtype == polars.Object or any(odd in str(column.dtype) for odd in ("Null", "Int128")):
+            if any(name in str(column.dtype) for name in _ODD_POLARS_TYPES):
                 return polars.Series(self._texts(at, column.to_list()), dtype=polars.String)
             return column
 

@@ -26,6 +26,12 @@ def test_import_says_what_it_understood_and_export_gives_it_back(installation):
     assert json.loads(exported) == {"user": "ann", "item": "007", "rating": 4.5, "rated_at": None}
 
 
+def test_the_report_survives_a_locale_that_lacks_its_letters(installation, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    report = installation.run("import", "-", input="user,item,rating,année\nann,dune,4,1965\n").stdout
+    assert r"not used: 'ann\xe9e'" in report
+
+
 def test_an_empty_installation_exports_over_no_file(installation):
     (mine := installation.folder / "ratings.csv").write_text("ann,dune,4\n")
     assert "is empty, so ratings.csv stays" in installation.run("export", "ratings.csv", check=False).stderr

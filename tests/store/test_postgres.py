@@ -118,12 +118,12 @@ def test_the_service_runs_through_a_pooler(postgres, url, tmp_path):
 
 def test_two_first_imports_may_run_side_by_side(url, tmp_path, monkeypatch):
     def change_together(*arguments):
-        both_have_judged.wait(60)
+        both_have_compared.wait(60)
         return change(*arguments)
 
     with open_store(Settings(database_url=url)) as store, ThreadPoolExecutor(2) as pool:
         catalogue.edit(store, [Edit("dune", {})])
-        both_have_judged, change = threading.Barrier(2), store.change
+        both_have_compared, change = threading.Barrier(2), store.change
         monkeypatch.setattr(store, "change", change_together)
         loads = pool.map(lambda user: load(store, tmp_path, f"{user},dune,4\n", Policy()), ["ann", "bob"])
         assert list(loads) == [{"added": 1}] * 2
