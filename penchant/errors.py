@@ -1,5 +1,6 @@
 """Failures that a user can act on."""
 
+from collections.abc import Iterable
 from typing import Self
 
 
@@ -21,3 +22,9 @@ class Unavailable(PenchantError):
 
 class DatabaseLost(Unavailable):
     """The database or its tables are gone, or cannot be written to. Waiting does not end that."""
+
+
+def refuse_unknown(keywords: Iterable[str], allowed: type) -> None:
+    """Do what Python does for a mistyped argument, where the keywords are those of a TypedDict."""
+    if unknown := [name for name in keywords if name not in allowed.__annotations__]:
+        raise TypeError(f"There is no option {unknown[0]!r}. They are: {', '.join(allowed.__annotations__)}.")

@@ -1,8 +1,6 @@
 """`penchant import`."""
 
-import io
 import signal
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -118,9 +116,6 @@ def import_(
     )
     chosen_scale = Scale.parse(scale) if scale else None
     rejects_folder = Path.cwd() if skip_bad else None
-    # The report quotes the source, which may have letters that the locale lacks.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     # Unwinding removes the scratch copy of the data.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open_installation() as (_, store), progress_bar() as report:

@@ -1,6 +1,7 @@
 """The entry point. Each module adds its commands, and imports what is heavy only when one runs."""
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -44,6 +45,9 @@ def main() -> None:
         import fcntl  # noqa: F401
     except ImportError:
         sys.exit("Error: Penchant needs Unix file locks. On Windows, run it in WSL or in Docker.")
+    # Commands print users' text, which may have letters that the locale lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports and bulk work make many objects and few cycles. The default is 700.
     gc.set_threshold(100_000)
     try:

@@ -131,7 +131,7 @@ def _candidates(source: Source, options: ReadOptions, role: str) -> list[int]:
 def _check(source: Source, options: ReadOptions, chosen: dict[str, int]) -> None:
     wording = options.wording
     if missing := [role for role in REQUIRED[options.subject] if role not in chosen]:
-        named = " ".join(wording.column.format(role=role) for role in missing)
+        named = " ".join(dict.fromkeys(wording.column.format(role=role) for role in missing))
         advice = f"{wording.naming}: {named}."
         if source.has_header and not source.exact and not chosen:
             advice += " If the first row is data, add --no-header."

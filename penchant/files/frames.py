@@ -4,13 +4,12 @@ import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
 from penchant import times
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, refuse_unknown
 from penchant.files import catalogue, events, rejects
 from penchant.files.columns import NAMES, UNNAMED, choose_columns
 from penchant.files.formats.frame import Frame, name_of
@@ -25,14 +24,11 @@ from penchant.scale import Scale
 Column: TypeAlias = Hashable | Mapping[str, Hashable]
 
 
-class PairOptions(TypedDict, total=False):
-    user: Column
-    item: Column
-
-
-class FrameOptions(PairOptions, total=False):
+class FrameOptions(TypedDict, total=False):
     """What cannot be found from the frames themselves. Each is named after an option of `penchant import`."""
 
+    user: Column
+    item: Column
     rating: Column
     time: Column
     dismissed: Column
@@ -81,7 +77,7 @@ def read_frames(
     ratings: object, items: object = None, seen: object = None, **options: Unpack[FrameOptions]
 ) -> Frames:
     """Keys are given out in order of first appearance: in `ratings`, then in `seen`, then in `items`."""
-    _refuse_unknown(options, FrameOptions)
+    refuse_unknown(options, FrameOptions)
     scale = _scale(options.get("scale"))
     given: dict[Subject, object] = {"ratings": ratings, "seen": seen, "items": items}
     frames: dict[Subject, Frame] = {}
@@ -124,16 +120,16 @@ def read_frames(
     return Frames(interactions, list(user_keys), list(item_keys), edits)
 
 
-def read_pairs(pairs: object, **options: Unpack[PairOptions]) -> tuple[list[str], list[str]]:
+def read_pairs(pairs: object) -> tuple[list[str], list[str]]:
     """Return the user and the item of each row, in order."""
-    _refuse_unknown(options, PairOptions)
     with _about("pairs"), open_workspace() as workspace:
         frame = Frame(pairs)
         # The first two of any columns without names are the pair, as in a frame of ratings.
         subject: Subject = "ratings" if _is_numbered(frame) and len(frame.source.names) > 2 else "seen"
-        columns = _read_options({subject: frame}, options)[subject].columns
+        columns = _read_options({subject: frame}, {})[subject].columns
         named = {role: columns[role] for role in ("user", "item") if role in columns}
-        chosen = ReadOptions("seen", columns=named | {"time": "none", "dismissed": "none"}, wording=_WORDING)
+        wording = replace(_WORDING, naming="Pass the two columns", column="predict(frame[...], frame[...])")
+        chosen = ReadOptions("seen", columns=named | {"time": "none", "dismissed": "none"}, wording=wording)
         source = _load(workspace, frame, chosen)
         events.gather_entries(workspace, source, chosen)
         events.check_ids(workspace, source)
@@ -225,12 +221,6 @@ def _scale(given: Any) -> Scale | None:
             f"scale={given!r} is not a rating scale. Give the lowest rating and the highest, as in "
             "scale=(1, 5), each within a million of zero."
         ) from None
-
-
-def _refuse_unknown(options: Mapping[str, object], known: type) -> None:
-    for name in options.keys() - known.__annotations__:
-        close = get_close_matches(name, known.__annotations__, n=1)
-        raise TypeError(f"There is no option {name!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
 
 
 @contextmanager

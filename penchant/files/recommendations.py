@@ -31,7 +31,7 @@ def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row
         before = store.state()
         snapshot = load_snapshot(store, SnapshotStore(settings))
         replica = Replica.read(store)
-        _require_history(store, before)
+        _require_timeline(store, before)
         if snapshot is None:
             raise PenchantError("There is no model yet. Run `penchant train`.")
         loaded = LoadedModel(snapshot.model, snapshot.version.number, snapshot.version.revision)
@@ -39,7 +39,7 @@ def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row
     return _rows(settings, replica, finish(replica.recommender.lists.query(ListOptions(k, rank_by=rank_by))))
 
 
-def _require_history(store: Store, earlier: State) -> None:
+def _require_timeline(store: Store, earlier: State) -> None:
     if not still_continues(store, earlier):
         raise PenchantError("The database was replaced during the export. Run it again.")
 
@@ -60,7 +60,7 @@ def _some_rows(store: Store, replica: Replica, query: Query, first: int, size: i
     recommender, users = replica.recommender, user_ids(store, first, size)
     assert recommender.loaded
     changed = histories(store, [key for key, _ in users if recommender.person(key) is None])
-    _require_history(store, replica.state)
+    _require_timeline(store, replica.state)
     people = [recommender.loaded.model.fold_in(changed[key]) if key in changed else key for key, _ in users]
     rows: list[Row] = []
     for (_, user), found in zip(users, recommender.lists.for_many(people, query), strict=True):

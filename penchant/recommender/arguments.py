@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from penchant.errors import PenchantError
+from penchant.errors import PenchantError, refuse_unknown
 from penchant.ids import check_id
 from penchant.model.query import RankBy
 from penchant.recommender.catalogue.filters import Condition, Filter
@@ -89,11 +89,6 @@ def list_options(k: int, keywords: ListKeywords, allowed: type, item_count: int)
     options = ListOptions(checked(Count, k, "k"), filter=Filter(*parts), **given)
     # A search takes memory for each place in the list, even if no item can fill it.
     return options._replace(k=min(options.k, item_count), offset=min(options.offset, item_count))
-
-
-def refuse_unknown(keywords: Iterable[str], allowed: type) -> None:
-    if unknown := [name for name in keywords if name not in allowed.__annotations__]:
-        raise TypeError(f"There is no option {unknown[0]!r}. They are: {', '.join(allowed.__annotations__)}.")
 
 
 Count: TypeAlias = Annotated[int, Field(ge=1)]

@@ -62,12 +62,9 @@ def write(folder: Path, snapshot: Snapshot) -> str:
     return checksum
 
 
-def read(
-    folder: Path, checksum: str | None = None, sharing_file: Path | None = None, is_copy: bool = False
-) -> Snapshot:
+def read(folder: Path, checksum: str, sharing_file: Path | None = None, is_copy: bool = False) -> Snapshot:
     """Copy the arrays into memory and verify every byte there, so that the files may change at any time.
 
-    Without a `checksum`, the manifest is taken as it is, and the arrays are held to the checksums in it.
     Processes with the same `sharing_file` share the memory. Files that have changed since are read again, to
     find the damage, unless they are only a copy of the snapshot.
     """
@@ -104,20 +101,18 @@ def verify(folder: Path, checksum: str) -> None:
             _compare(file, _checksum(file), expected)
 
 
-def read_manifest(folder: Path, checksum: str | None) -> dict[str, Any]:
+def read_manifest(folder: Path, checksum: str) -> dict[str, Any]:
     with _expecting_files(), (folder / MANIFEST).open("rb") as file:
         text = file.read(min(os.fstat(file.fileno()).st_size, _LONGEST_MANIFEST))
-    if checksum is not None:
-        _compare(folder / MANIFEST, hashlib.sha256(text).hexdigest(), checksum)
+    _compare(folder / MANIFEST, hashlib.sha256(text).hexdigest(), checksum)
     manifest: dict[str, Any] = {}
     with suppress(ValueError):
         manifest = orjson.loads(text)
     match manifest:
         case {"format": int(found)} if found > FORMAT:
-            remedy = "train again" if checksum is None else "run `penchant train`"
             raise NewerFormat(
                 f"The snapshot has format {found}, and this Penchant reads only up to {FORMAT}. "
-                f"Upgrade Penchant, or {remedy} for a snapshot that it can read."
+                "Upgrade Penchant, or train again for a snapshot that it can read."
             )
         # An array's name becomes a path, which must not lead out of the folder.
         case {"format": int(), "arrays": dict(arrays), **facts} if all(map(_ARRAY_NAME.fullmatch, arrays)):

@@ -1,4 +1,4 @@
-"""A Recommender that mirrors one history of the database."""
+"""A Recommender that mirrors one timeline of the database."""
 
 import gc
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _NO_USERS = UserChanges.of([], [], 0)
 
 
 def still_continues(store: Store, earlier: State) -> bool:
-    """Whether the database has the history that led to that state. In another, keys mean something else."""
+    """Whether the database has the timeline that led to that state. In another, keys mean something else."""
     with store.read() as connection:
         return continues(connection, read_state(connection), earlier)
 

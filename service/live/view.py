@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 class LiveReplica(Replica):
-    """With the work that a worker's requests share, which goes by this history's keys too."""
+    """With the work that a worker's requests share, which goes by this timeline's keys too."""
 
     def __init__(self, store: Store, changes: feed.Changes) -> None:
         super().__init__(store, changes)
@@ -101,7 +101,7 @@ class LiveView:
         return found
 
     async def confirm(self, replica: Replica) -> None:
-        """Make sure that rows that were just read are of the replica's history. Keys differ in another."""
+        """Make sure that rows that were just read are of the replica's timeline. Keys differ in another."""
         if not await self.poller.catch_up():
             raise Unavailable("The database is not available.")
         if self.replica is not replica:

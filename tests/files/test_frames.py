@@ -246,15 +246,17 @@ def test_a_bad_frame_is_refused_in_the_librarys_terms(data, options, message):
 
 
 def test_a_misspelt_option_is_refused():
-    with pytest.raises(TypeError, match="Did you mean 'user'"):
+    with pytest.raises(TypeError, match="no option .* user, item,"):
         read_frames(frame(), users="user")
 
 
 @each_library
 def test_pairs_keep_their_order_and_their_repeats(make):
-    data = {"who": [3.0, 1.0, 3.0], "item": ["b", "a", "b"], "time": ["soon"] * 3}
-    assert read_pairs(make(data), user="who") == (["3", "1", "3"], ["b", "a", "b"])
+    data = {"customer": [3.0, 1.0, 3.0], "item": ["b", "a", "b"], "time": ["soon"] * 3}
+    assert read_pairs(make(data)) == (["3", "1", "3"], ["b", "a", "b"])
     assert read_pairs(make({"user": [], "item": []})) == ([], [])
+    with pytest.raises(PenchantError, match=r"Pass the two columns: predict\(frame[^(]*\.$"):
+        read_pairs(make({"who": ["ann"], "what": ["dune"]}))
     with pytest.raises(PenchantError, match="row 1: the user is missing"):
         read_pairs(make({"user": ["ann", None], "item": ["dune", None]}))
 
