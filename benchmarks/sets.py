@@ -43,10 +43,19 @@ def split(data, share=0.2, seed=0):
     return next(split_rounds(data, Split.RANDOM, share, 0, seed))
 
 
+def _columns(data):
+    return {"user": data.users, "item": data.items, "rating": data.values}
+
+
+def frame(data):
+    import pandas as pd
+
+    return pd.DataFrame(_columns(data))
+
+
 def write_csv(data, path):
     import duckdb
 
-    columns = {"user": data.users, "item": data.items, "rating": data.values}
     with duckdb.connect() as connection:
-        connection.register("ratings", columns).table("ratings").write_csv(str(path))
+        connection.register("ratings", _columns(data)).table("ratings").write_csv(str(path))
     return path
