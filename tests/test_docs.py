@@ -1,5 +1,6 @@
 import re
 
+import pandas as pd
 import pytest
 
 from penchant.trainer.hyperparameters import Hyperparameters
@@ -28,3 +29,11 @@ def test_the_readme_lists_every_page():
 def test_every_hyperparameter_is_described():
     page = (ROOT / "docs/training.md").read_text()
     assert [name for name in Hyperparameters.model_fields if f"`{name}`" not in page] == ["algorithm"]
+
+
+def test_the_readmes_use_of_the_library_runs():
+    [code] = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+    rows = [("ann", "dune", 5), ("bob", "dune", 4), ("bob", "solaris", 5), ("bob", "heat", 1)]
+    names = {"ratings": pd.DataFrame(rows, columns=["user", "item", "rating"])}
+    exec(code, names)
+    assert [one.item for one in names["model"].recommend("ann")] == ["heat"]
