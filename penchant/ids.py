@@ -1,6 +1,8 @@
 """What an id may be, whichever way it arrives."""
 
 import re
+from decimal import Decimal
+from numbers import Integral, Real
 
 MAX_ID_LENGTH = 256
 # A character class that Python, RE2 and Rust read alike.
@@ -20,3 +22,12 @@ def check_id(value: object) -> str:
     if found := _FORBIDDEN.search(value):
         raise ValueError(f"an id must not hold a control character or half of a pair (U+{ord(found[0]):04X})")
     return value
+
+
+def text_of(value: object) -> str:
+    """Return a single value from a data frame or a query as text. 7.0 is "7", and None and NaN are empty."""
+    if isinstance(value, Real | Decimal) and not isinstance(value, Integral) and float(value).is_integer():
+        return str(int(value))  # type: ignore[arg-type]
+    if isinstance(value, bytes):
+        return value.hex()
+    return "" if value is None or value != value else str(value)

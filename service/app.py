@@ -16,12 +16,12 @@ from penchant.service.access import ApiKeyGuard, Keyring, LocalGuard
 from penchant.service.dashboard import pages
 from penchant.service.live.commits import Commits
 from penchant.service.live.view import LiveView
+from penchant.service.memory import MemoryReclaimer
 from penchant.service.monitoring.counters import Counters
 from penchant.service.monitoring.live_error import LiveError
 from penchant.service.monitoring.requests import RequestMonitor
 from penchant.service.monitoring.statistics import StatisticsCache
 from penchant.service.routes import admin, health, items, lists, monitoring, predictions, ratings, users
-from penchant.service.server.memory import MemoryReclaimer
 from penchant.service.state import App, ServerConfig, WorkerState
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store.opening import open_store
@@ -75,6 +75,8 @@ async def _lifespan(
     config: ServerConfig, counters: Counters, keyring: Keyring | None, app: App
 ) -> AsyncIterator[None]:
     """A worker accepts connections only after this, so one that is starting takes none from the others."""
+    # At the default of 700, the feed's short-lived rows set off one collection after another.
+    gc.set_threshold(100_000)
     warm_up()
     settings = config.settings
     async with AsyncExitStack() as stack:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -19,6 +19,7 @@ _WORKER_WAIT_SECONDS = 60
 _ATTEMPTS = 4
 # Tasks wait here, where they can be cancelled. This many are let through even if few workers have joined yet.
 _LEAST_TASKS = 8
+_this_thread = threading.local()
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,19 +46,50 @@ class Progress:
         return [future.result() for future in running]
 
 
+def stop_if_abandoned() -> None:
+    """A task calls this between its passes over the data, so that it ends soon after Ctrl-C or a failure."""
+    if (abandoned := getattr(_this_thread, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
+
+
+class _OneBlasThread:
+    """The parallelism is ours. BLAS's own threads would fight it, and change the order of sums.
+
+    The limit is the whole process's, so it holds from the start of the first training to the end of the last.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._trainings, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._limit.enter_context(threadpool_limits(1, "blas"))
+            self._trainings += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._trainings -= 1
+            if not self._trainings:
+                self._limit.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 @contextmanager
 def open_workers(threads: int, scheduler: str | None = None) -> Iterator[Workers]:
-    # The parallelism is ours. BLAS's own threads would fight it, and change the order of sums.
-    with threadpool_limits(1, "blas"), _cluster(scheduler) if scheduler else _pool(threads) as workers:
+    with _ONE_BLAS_THREAD, _cluster(scheduler) if scheduler else _pool(threads) as workers:
         yield workers
 
 
 @contextmanager
 def _pool(threads: int) -> Iterator[Workers]:
-    pool = ThreadPoolExecutor(threads)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_this_thread, "abandoned", abandoned))
     try:
         yield Workers(pool.submit, lambda value: value)
     finally:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
 
 

@@ -41,8 +41,8 @@ def evaluate(
     """
     from penchant.store import feed
     from penchant.store.datasets import load_interactions
-    from penchant.trainer.evaluation.experiment import mean_figures, run_round
     from penchant.trainer.evaluation.splits import split_rounds
+    from penchant.trainer.experiment import mean_figures, run_round
     from penchant.trainer.workers import open_workers
 
     request = TrainingRequest(options_of(algorithm, preset, overrides), seed)

@@ -46,7 +46,7 @@ def check_entries(
 
     Each distinct text is examined once, which is far less work than once for each row.
     """
-    check_ids(workspace, source)
+    _check_ids(workspace, source)
     if options.subject == "ratings":
         scale = _read_ratings(workspace, source, options, scale)
     else:
@@ -66,7 +66,7 @@ def check_entries(
     return scale
 
 
-def check_ids(workspace: Workspace, source: Source) -> None:
+def _check_ids(workspace: Workspace, source: Source) -> None:
     """Fill `user_cells` and `item_cells`: each distinct cell's id, `problem`, and first entry `n`."""
     for role in ("user", "item"):
         workspace.run(

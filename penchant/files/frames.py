@@ -50,6 +50,7 @@ class Frames:
     user_ids: list[str]  # by key
     item_ids: list[str]
     edits: list[Edit]  # one for each item of the catalogue
+    pair_names: list[str]  # of the ratings' columns of users and of items
 
 
 _WORDING = Wording(
@@ -69,6 +70,7 @@ _WORDING = Wording(
     if_wrong_scale="give the right one as scale=(low, high), such as scale=(1, 5)",
     nothing_done="",
 )
+_PAIR = "user", "item"
 # What each library calls columns that were given no names.
 _NUMBERED = re.compile(r"(column_|f)?\d")
 
@@ -117,29 +119,21 @@ def read_frames(
         user_count=len(user_keys),
         item_count=len(item_keys),
     )
-    return Frames(interactions, list(user_keys), list(item_keys), edits)
+    source = frames["ratings"].source
+    found = choose_columns(source, chosen["ratings"])
+    names = [source.names[found[role]] for role in _PAIR]
+    return Frames(interactions, list(user_keys), list(item_keys), edits, names)
 
 
-def read_pairs(pairs: object) -> tuple[list[str], list[str]]:
-    """Return the user and the item of each row, in order."""
-    with _about("pairs"), open_workspace() as workspace:
+def pair_columns(pairs: object, as_fitted: Sequence[str]) -> tuple[Any, Any]:
+    """Return a frame's columns of users and of items: those with the given names, or else the usual ones."""
+    with _about("pairs"):
         frame = Frame(pairs)
-        # The first two of any columns without names are the pair, as in a frame of ratings.
-        subject: Subject = "ratings" if _is_numbered(frame) and len(frame.source.names) > 2 else "seen"
-        columns = _read_options({subject: frame}, {})[subject].columns
-        named = {role: columns[role] for role in ("user", "item") if role in columns}
+        named = dict(zip(_PAIR, as_fitted, strict=True)) if {*as_fitted} <= {*frame.source.names} else {}
         wording = replace(_WORDING, naming="Pass the two columns", column="predict(frame[...], frame[...])")
-        chosen = ReadOptions("seen", columns=named | {"time": "none", "dismissed": "none"}, wording=wording)
-        source = _load(workspace, frame, chosen)
-        events.gather_entries(workspace, source, chosen)
-        events.check_ids(workspace, source)
-        workspace.run("""
-            CREATE TABLE checked AS
-            SELECT line, u.id AS user, i.id AS item, coalesce(flaw, u.problem, i.problem) AS problem
-            FROM entries e JOIN user_cells u ON u.cell = e.user JOIN item_cells i ON i.cell = e.item""")
-        _refuse_bad(workspace, source)
-        ids = workspace.database.execute("SELECT user, item FROM checked ORDER BY line").fetchnumpy()
-        return ids["user"].tolist(), ids["item"].tolist()
+        options = ReadOptions("seen", columns=named | {"time": "none", "dismissed": "none"}, wording=wording)
+        found = choose_columns(frame.source, options)
+    return frame.columns[found["user"]], frame.columns[found["item"]]
 
 
 def _read_options(frames: Mapping[Subject, Frame], options: Mapping[str, Any]) -> dict[Subject, ReadOptions]:
@@ -158,7 +152,7 @@ def _read_options(frames: Mapping[Subject, Frame], options: Mapping[str, Any]) -
         day_first=options.get("day_first"),
         timezone=str(options.get("timezone") or "UTC"),
         attributes=attributes,
-        category_separator=options.get("category_separator"),
+        category_separator=str(options.get("category_separator") or "") or None,
         wording=_WORDING,
     )
     chosen = {}
@@ -234,7 +228,7 @@ def _about(argument: str) -> Iterator[None]:
 def _load(workspace: Workspace, frame: Frame, options: ReadOptions) -> Source:
     columns = choose_columns(frame.source, options)
     extra = map(frame.source.names.index, options.attributes if options.subject == "items" else ())
-    ids = {role: at for role, at in columns.items() if role in ("user", "item")}
+    ids = {role: at for role, at in columns.items() if role in _PAIR}
     return frame.load(workspace, {*columns.values(), *extra}, ids)
 
 

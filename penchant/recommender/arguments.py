@@ -1,22 +1,29 @@
 """The library's arguments, and the checks that turn them into what the Recommender works with."""
 
-import operator
+import re
 from collections.abc import Iterable
+from datetime import date
 from functools import cache
+from numbers import Number
 from typing import Annotated, Any, SupportsIndex, TypeAlias
+from uuid import UUID
 
 import numpy as np
-from pydantic import Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic import Field, PlainValidator, StrictBool, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from penchant.errors import PenchantError, refuse_unknown
-from penchant.ids import check_id
+from penchant.ids import check_id, text_of
 from penchant.model.query import RankBy
+from penchant.progress import ReportProgress
 from penchant.recommender.catalogue.filters import Condition, Filter
 from penchant.recommender.lists import ListOptions
 
 # An id is text, and the integer 7 is the id "7".
-Id: TypeAlias = str | SupportsIndex
+Id: TypeAlias = str | SupportsIndex | UUID
+# The bytes that DuckDB does not show as they are.
+_ESCAPED = re.compile(rb"""[^ -~]|['"\\]""")
+_SINGLE_VALUES = Number, UUID, date
 
 
 def is_many(value: object) -> bool:
@@ -32,7 +39,7 @@ def id_of(value: Any, name: str) -> str:
 
 def ids_of(values: Any, name: str) -> list[str]:
     """A column repeats its ids, so each is checked once."""
-    listed = _listed(values)
+    listed = _values_of(values)
     if not set(map(type, listed)) <= {str, int, float}:
         return [id_of(value, name) for value in listed]
     ids = {value: id_of(value, name) for value in dict.fromkeys(listed)}
@@ -40,25 +47,31 @@ def ids_of(values: Any, name: str) -> list[str]:
 
 
 def _id(value: Any) -> str:
-    # A row of a frame turns its integers into floats as soon as one of its columns has fractions.
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        value = int(value)
-    elif hasattr(value, "__index__") and not isinstance(value, bool | np.bool_ | np.ndarray):
-        value = operator.index(value)
+    """Give a value the text that it has in a frame."""
+    if type(value) is str:
+        return check_id(value)
+    if is_many(value):
+        raise ValueError("give one id here, not several")
+    if isinstance(value, bytes):
+        value = _ESCAPED.sub(lambda byte: rb"\x%02X" % byte[0][0], value).decode()
+    elif isinstance(value, _SINGLE_VALUES) and not isinstance(value, bool) and value == value:
+        value = text_of(value)
     return str(check_id(value))
 
 
-def _listed(values: Any) -> list[Any]:
+def _values_of(values: Any) -> list[Any]:
     """Take one value or many. A column of pandas, Polars or Arrow gives plain values through NumPy."""
     if not is_many(values):
         return [values]
     return np.asarray(values, object).tolist() if hasattr(values, "__array__") else list(values)
 
 
-Ids: TypeAlias = Annotated[Id | Iterable[Id], PlainValidator(lambda given: tuple(map(_id, _listed(given))))]
+Ids: TypeAlias = Annotated[
+    Id | Iterable[Id], PlainValidator(lambda given: tuple(map(_id, _values_of(given))))
+]
 Conditions: TypeAlias = Annotated[
     str | Iterable[str],
-    PlainValidator(lambda given: tuple(Condition.parse(str(one)) for one in _listed(given))),
+    PlainValidator(lambda given: tuple(Condition.parse(str(one)) for one in _values_of(given))),
 ]
 
 
@@ -92,6 +105,7 @@ def list_options(k: int, keywords: ListKeywords, allowed: type, item_count: int)
 
 
 Count: TypeAlias = Annotated[int, Field(ge=1)]
+Progress: TypeAlias = StrictBool | ReportProgress
 Seed: TypeAlias = Annotated[int, Field(ge=0)]
 _adapter = cache(TypeAdapter[Any])
 

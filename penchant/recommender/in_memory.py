@@ -20,6 +20,7 @@ class Contents(NamedTuple):
 
     model: Model
     metrics: dict[str, dict[str, float]]
+    pair_names: list[str]  # of the fitted frame's columns of users and of items
     user_ids: list[str]  # by key, as are the items
     items: list[Item]
     ratings: list[tuple[int, int, float]]  # since the fit: the user, the item and the value

@@ -144,9 +144,7 @@ class Lists:
     def similar(self, item: str, options: ListOptions) -> Plan:
         """Plan a list of what the same people chose, then of like titles and categories, then popular."""
         catalogue, loaded, key = self._catalogue, self._loaded, self._key_of(item)
-        if is_described := key is not None and bool(catalogue.titles[key] or catalogue.categories(key)):
-            yield from catalogue.by_word.catch_up()
-            yield from catalogue.by_category.catch_up()
+        is_described = yield from self.index_for_similar(item)
         query, steps = (yield from self.query(options)), 0
         found: dict[ListSource, tiers.Tier] = {}
         if key is not None:
@@ -162,6 +160,15 @@ class Lists:
                     similarity.steps,
                 )
         return self._in_tiers(found, query, steps)
+
+    def index_for_similar(self, item: str) -> Steps[bool]:
+        """Do the long part of the plan of `similar`. Return whether the item has a title or categories."""
+        catalogue, key = self._catalogue, self._key_of(item)
+        if key is None or not (catalogue.titles[key] or catalogue.categories(key)):
+            return False
+        yield from catalogue.by_word.catch_up()
+        yield from catalogue.by_category.catch_up()
+        return True
 
     def popular(self, trend: Ranked | None, options: ListOptions) -> Plan:
         query, public = (yield from self.query(options)), self._public

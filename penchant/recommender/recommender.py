@@ -1,4 +1,9 @@
-"""The one place where questions are answered: for the library, the routes, export and evaluation."""
+"""The one place where questions are answered: for the library, the routes, export and evaluation.
+
+The methods take ids and do their work at once. A server, which has to share its time and reads histories from
+a database, calls the same `predictor` and `lists` that they call. Only `fit`, `save` and `load` do I/O, and
+they import what they need when they run.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +22,7 @@ from penchant.recommender import arguments
 from penchant.recommender.arguments import Id, ListKeywords, PersonalKeywords, id_of, ids_of, is_many
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.in_memory import Contents, Journal
-from penchant.recommender.lists import ROWS_A_TASK, Lists
+from penchant.recommender.lists import ROWS_A_TASK, ListOptions, Lists
 from penchant.recommender.loaded_model import LoadedModel, Person
 from penchant.recommender.new_items import NO_EVIDENCE
 from penchant.recommender.predictor import Predictor
@@ -32,16 +37,20 @@ from penchant.times import now
 if TYPE_CHECKING:
     from penchant.files.frames import FrameOptions
 
-_IN_THE_FRAME = object()
-
 
 class Recommender:
     """Predicts ratings and makes lists. Get one from `Recommender.fit` or `Recommender.load`.
 
-    The methods here take ids and do their work at once. A server, which has to share its time and reads
-    histories from a database, calls the same `predictor` and `lists` that they call. `fit`, `save` and `load`
-    import what they need when they run, and nothing else does any I/O.
+    model = Recommender.fit(ratings, items=catalogue)
+    model.predict("ann", "dune").rating
+    [one.item for one in model.recommend("ann", k=10, category="sf")]
     """
+
+    def __new__(cls, *parts: object, **_: object) -> Self:
+        # Other libraries make a model from its settings, and fit it afterwards.
+        if not parts or not isinstance(parts[0], UserDirectory):
+            raise TypeError("A Recommender comes from its data: call Recommender.fit(ratings).")
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -51,13 +60,14 @@ class Recommender:
         loaded: LoadedModel | None,
         public: PublicCatalogue | None = None,
     ) -> None:
+        """Answer from users and items that the caller keeps up to date, as the service does."""
         self.users, self.catalogue, self.scale, self.loaded = users, catalogue, scale, loaded
         self.public = public
         self.predictor = Predictor(catalogue, scale, loaded)
         self.lists = Lists(catalogue, scale, loaded, public)
         # How the model and the baselines did on ratings that `fit` held out.
         self.metrics: dict[str, dict[str, float]] = {}
-        self._journal = Journal([])
+        self._pair_names, self._journal = ["user", "item"], Journal([])
 
     @classmethod
     def fit(
@@ -74,10 +84,11 @@ class Recommender:
         progress: bool | ReportProgress = True,
         **columns: Unpack["FrameOptions"],
     ) -> Self:
-        """Learn from a pandas, Polars or Arrow frame with a user, an item and a rating in each row.
+        """Return a new Recommender for a pandas, Polars or Arrow frame of users, items and ratings.
 
         `items` is the catalogue, and `seen` has what users bought or read without rating it. Columns are
-        found by their names, or given as in `user="customer_id"`. One seed always gives the same model.
+        found by their names, or given as in `user="customer_id"`. `scale=(1, 10)` gives the scale, and
+        `attributes=[...]` the catalogue's columns for `where`. One seed always gives the same model.
         """
         from penchant.library import fitting
         from penchant.trainer.options import TrainingOptions, TrainingRequest
@@ -88,6 +99,7 @@ class Recommender:
         count = (
             usable_processors() if threads is None else arguments.checked(arguments.Count, threads, "threads")
         )
+        progress = arguments.checked(arguments.Progress, progress, "progress")
         return cls._with(fitting.fit((ratings, items, seen), columns, request, count, progress))
 
     @classmethod
@@ -118,7 +130,7 @@ class Recommender:
     @classmethod
     def _with(cls, contents: Contents) -> Self:
         recommender = cls.of(contents.model, [ItemColumns.of_items(contents.items)], contents.user_ids)
-        recommender.metrics = contents.metrics
+        recommender.metrics, recommender._pair_names = contents.metrics, contents.pair_names
         for user, item, rating in contents.ratings:
             recommender.rate(contents.user_ids[user], contents.items[item].id, rating)
         return recommender
@@ -129,16 +141,16 @@ class Recommender:
     def predict(self, user: Id | Iterable[Id], item: Id | Iterable[Id]) -> Predictions: ...
     @overload
     def predict(self, pairs: object, /) -> Predictions: ...
-    def predict(self, user: Any, item: Any = _IN_THE_FRAME) -> Prediction | Predictions:
+    def predict(self, user: Any, item: Any = ...) -> Prediction | Predictions:
         """Return the rating that the user would give the item. For unknown ids, `source` names the fallback.
 
         With several users and as many items, predict each pair. One user or item goes with each of several.
-        A frame alone is read as pairs.
+        A frame alone is read as pairs, from the columns that `fit` used.
         """
-        if item is _IN_THE_FRAME:
-            from penchant.files.frames import read_pairs
+        if item is ...:
+            from penchant.files.frames import pair_columns
 
-            user, item = read_pairs(user)
+            user, item = pair_columns(user, self._pair_names)
         if not (is_many(user) or is_many(item)):
             user = id_of(user, "user")
             return self.predictor.predict(user, self._person(user), id_of(item, "item"))
@@ -161,8 +173,12 @@ class Recommender:
         self, user: Iterable[Id], k: int = 10, **options: Unpack[PersonalKeywords]
     ) -> ItemLists: ...
     def recommend(self, user: Any, k: int = 10, **options: Unpack[PersonalKeywords]) -> ItemList | ItemLists:
-        """Return what to show the user next, or each of several users. An unknown one gets popular items."""
-        asked = arguments.list_options(k, options, PersonalKeywords, len(self.catalogue))
+        """Return what to show the user next, or each of several users. An unknown one gets popular items.
+
+        The options are `offset`, `category`, `require_category`, `exclude_category`, `exclude`, `where`,
+        `one_per_group`, `diversity`, `rank_by`, `include_rated` and `explain`.
+        """
+        asked = self._options(k, options, PersonalKeywords)
         if not is_many(user):
             return finish(self.lists.for_user(self._person(id_of(user, "user")), asked)).run()
         users, query = list(dict.fromkeys(ids_of(user, "user"))), finish(self.lists.query(asked))
@@ -172,9 +188,17 @@ class Recommender:
             found = pool.map(lambda part: self.lists.for_many(part, query, asked.explain), parts)
             return ItemLists(zip(users, chain.from_iterable(found), strict=True))
 
+    def rank(
+        self, user: Id, items: Iterable[Id], k: int | None = None, **options: Unpack[PersonalKeywords]
+    ) -> ItemList:
+        """Return your own candidates in the user's order. Unknown items come last."""
+        person, given, known = self._person(id_of(user, "user")), ids_of(items, "item"), self.catalogue.keys
+        asked = self._options(len(given) + 1 if k is None else k, options, PersonalKeywords, len(given))
+        return finish(self.lists.among(person, given, lambda item: item not in known, asked)).run()
+
     def similar(self, item: Id, k: int = 10, **options: Unpack[ListKeywords]) -> ItemList:
         """Return items that the same people chose, then those described alike, then popular ones."""
-        asked = arguments.list_options(k, options, ListKeywords, len(self.catalogue))
+        asked = self._options(k, options, ListKeywords)
         return finish(self.lists.similar(id_of(item, "item"), asked)).run()
 
     def explain(self, user: Id, item: Id, limit: int = 10) -> Explanation:
@@ -206,6 +230,11 @@ class Recommender:
         """Every user, in the order of their arrival."""
         return list(self._journal.user_ids)
 
+    @property
+    def item_ids(self) -> list[str]:
+        """Every item, in the order of their arrival."""
+        return self.catalogue.ids[self.catalogue.exists].tolist()  # type: ignore[no-any-return]
+
     def person(self, user: int | None) -> Person | None:
         """Return the user of this key as they are now, or None if their history has to be folded in first."""
         if user is None or self.loaded is None:
@@ -224,7 +253,16 @@ class Recommender:
     def _contents(self) -> Contents:
         assert self.loaded
         items = list(map(self.catalogue.item, range(len(self.catalogue))))
-        return Contents(self.loaded.model, self.metrics, self.user_ids, items, list(self._journal))
+        return Contents(
+            self.loaded.model, self.metrics, self._pair_names, self.user_ids, items, list(self._journal)
+        )
+
+    def _options(self, k: int, keywords: ListKeywords, allowed: type, more_items: int = 0) -> ListOptions:
+        options = arguments.list_options(k, keywords, allowed, len(self.catalogue) + more_items)
+        for name, _, _ in options.filter.conditions:
+            if not finish(self.catalogue.has_attribute(name)):
+                raise PenchantError(f"No item has the attribute {name!r}. Name it in fit(attributes=[...]).")
+        return options
 
     def _person(self, user: str) -> Person:
         key = self.users.key(user)

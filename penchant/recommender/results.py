@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
+from penchant.ids import text_of
+
 PredictionSource: TypeAlias = Literal[
     "personal", "item_average", "user_average", "global_average", "no_model"
 ]
@@ -89,6 +91,9 @@ class Predictions(Sequence[Prediction]):
             self.users[at], self.items[at], self.ratings.item(at), (low, high), self.sources[at]
         )
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Predictions) and list(self) == list(other)
+
     def __repr__(self) -> str:
         return _rows_of(self)
 
@@ -137,6 +142,11 @@ class ItemLists(dict[str, ItemList]):
         parts = [{"user": [user] * len(found)} | found.columns() for user, found in self.items()]
         names = "user", "rank", "item", "title", "score", "rating"
         return {name: list(chain.from_iterable(part[name] for part in parts)) for name in names}
+
+    def __missing__(self, user: object) -> ItemList:
+        if isinstance(user, str):
+            raise KeyError(user)
+        return self[text_of(user)]
 
     def __repr__(self) -> str:
         return f"<lists for {len(self):,} users>"

@@ -21,14 +21,20 @@ class Job(Generic[Result]):
     def __init__(self, steps: Steps[Result]) -> None:
         self._steps = steps
         self.is_done = False
+        # An error or a Ctrl-C cut a step short, so there will be no result.
+        self.is_broken = False
 
     def step(self) -> bool:
         """Do one step, and return whether the job is done."""
+        if self.is_broken:
+            raise RuntimeError("This job failed for another caller.")
         if not self.is_done:
+            self.is_broken = True
             try:
                 next(self._steps)
             except StopIteration as stop:
                 self.result, self.is_done = stop.value, True
+            self.is_broken = False
         return self.is_done
 
     def advance(self, seconds: float) -> None:

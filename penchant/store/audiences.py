@@ -77,7 +77,7 @@ def _count(*parts: Select[int]) -> ColumnElement[int]:
 
 
 _RATERS, _VIEWERS = _first_people(tables.ratings), _first_people(tables.seen, ~_seen.dismissed)
-# A union is dear, and without a viewer the raters are all there are.
+# A union is costly, and without a viewer the raters are all there are.
 _WITH_VIEWERS = case((_VIEWERS.exists(), _count(_RATERS, _VIEWERS)), else_=0)
 _WITH_FEW_RATERS = select(gather(_ITEM, _count(_RATERS), _WITH_VIEWERS)).where(
     _RATERS.offset(MIN_SUPPORT - 1).limit(1).scalar_subquery().is_(None)

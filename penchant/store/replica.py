@@ -1,6 +1,5 @@
 """A Recommender that mirrors one timeline of the database."""
 
-import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -46,8 +45,6 @@ class Replica:
 
     @classmethod
     def read(cls, store: Store) -> Self:
-        # At the default of 700, the feed's short-lived rows set off one collection after another.
-        gc.set_threshold(100_000)
         return cls(store, everything(store))
 
     def parts_of(self, changes: Changes) -> Iterator[Changes]:

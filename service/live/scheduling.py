@@ -15,7 +15,7 @@ from penchant.model.query import OverBudget
 from penchant.recommender.catalogue.catalogue import MASKS, Catalogue
 from penchant.recommender.catalogue.filters import NO_FILTER, Filter
 from penchant.recommender.catalogue.order import TimeOrder
-from penchant.recommender.lists import Plan, Search
+from penchant.recommender.lists import Plan
 from penchant.recommender.results import ItemList
 from penchant.recommender.steps import Job, Steps
 from penchant.service.http.problems import Problem
@@ -79,19 +79,12 @@ class Scheduler:
         """Make a list with this filter, for a request that holds so many items together with its answer."""
         if entries >= ENTRIES_A_TURN:
             await self.take_turn(entries)
-        search: Search
         if wanted != NO_FILTER and not catalogue.has_mask(wanted):
             await self.finish(catalogue.index_for(wanted))
             async with self._masks_in_the_making:
                 search = await self.finish(plan)
         else:
-            # Most plans have no step to wait for.
-            try:
-                next(plan)
-            except StopIteration as done:
-                search = done.value
-            else:
-                search = await self.finish(plan)
+            search = await self.start(plan)
         run, query, steps = search
         if steps <= _STEPS_ON_THE_LOOP:
             query.budget = _STEPS_ON_THE_LOOP
@@ -105,6 +98,14 @@ class Scheduler:
             return run()
 
         return await _COMPUTING.run(within, steps)
+
+    async def start(self, steps: Steps[Result]) -> Result:
+        """Finish work that mostly has no step to wait for, and then needs no turn."""
+        try:
+            next(steps)
+        except StopIteration as done:
+            return done.value  # type: ignore[no-any-return]
+        return await self.finish(steps)
 
     async def finish(self, steps: Steps[Result]) -> Result:
         """Jobs take turns, one slice for each round of the loop, so that many hold it no longer than one."""

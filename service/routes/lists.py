@@ -50,7 +50,10 @@ async def rank(candidates: Candidates, reading: Scoring) -> UserList:
 @router.get("/similar/{item}", **needs(Right.public))
 async def list_similar(item: Id, asked: Annotated[ListRequest, Query()], reading: Scoring) -> SimilarList:
     """Items that the same people chose, then those with like titles and categories, then popular ones."""
-    plan = reading.recommender.lists.similar(item, asked.options)
+    lists = reading.recommender.lists
+    # Within the plan, this would keep other requests from making their filters' masks.
+    await reading.scheduler.start(lists.index_for_similar(item))
+    plan = lists.similar(item, asked.options)
     return {"item": item, **await _respond(reading, plan, asked.options, asked.k)}
 
 

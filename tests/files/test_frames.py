@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 from penchant.errors import PenchantError
-from penchant.files.frames import read_frames, read_pairs
+from penchant.files.frames import pair_columns, read_frames
 from penchant.interactions import Kind
 from penchant.scale import Scale
 from penchant.store.datasets import load_interactions
@@ -246,19 +246,17 @@ def test_a_bad_frame_is_refused_in_the_librarys_terms(data, options, message):
 
 
 def test_a_misspelt_option_is_refused():
-    with pytest.raises(TypeError, match="no option .* user, item,"):
+    with pytest.raises(TypeError, match=r"no option .* user, item,"):
         read_frames(frame(), users="user")
 
 
 @each_library
-def test_pairs_keep_their_order_and_their_repeats(make):
-    data = {"customer": [3.0, 1.0, 3.0], "item": ["b", "a", "b"], "time": ["soon"] * 3}
-    assert read_pairs(make(data)) == (["3", "1", "3"], ["b", "a", "b"])
-    assert read_pairs(make({"user": [], "item": []})) == ([], [])
+def test_pairs_are_in_the_columns_that_were_fitted_or_else_in_the_usual_ones(make):
+    frame = make({"a": [1], "b": [2], "customer": [3], "item": [4], "time": ["soon"]})
+    for fitted, expected in ((["b", "a"], [[2], [1]]), (["b", "z"], [[3], [4]])):
+        assert [np.asarray(one).tolist() for one in pair_columns(frame, fitted)] == expected
     with pytest.raises(PenchantError, match=r"Pass the two columns: predict\(frame[^(]*\.$"):
-        read_pairs(make({"who": ["ann"], "what": ["dune"]}))
-    with pytest.raises(PenchantError, match="row 1: the user is missing"):
-        read_pairs(make({"user": ["ann", None], "item": ["dune", None]}))
+        pair_columns(make({"who": ["ann"], "what": ["dune"]}), ["b", "a"])
 
 
 def test_nothing_is_left_behind(tmp_path, monkeypatch):
@@ -278,9 +276,9 @@ def test_one_library_is_enough(library, absent):
 import sys
 sys.modules.update(dict.fromkeys([{absent!r}, "pyarrow", "sqlalchemy"]))
 from {library} import DataFrame
-from penchant.files.frames import read_frames, read_pairs
+from penchant.files.frames import read_frames
 frames = read_frames(DataFrame({BASE}), DataFrame({{"item": ["up"], "tags": [["a"]]}}))
-print(frames.item_ids, read_pairs(DataFrame({BASE}))[0])"""
+print(frames.item_ids, frames.user_ids)"""
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert output == "['dune', 'heat', 'up'] ['ann', 'bob']\n"
 
@@ -293,6 +291,6 @@ shell = types.SimpleNamespace(config={{"IPKernelApp": {{}}}})
 sys.modules["IPython"] = module = types.ModuleType("IPython")
 sys.modules["ipywidgets"], module.get_ipython = None, lambda: shell
 import polars
-from penchant.files.frames import read_pairs
-print(read_pairs(polars.DataFrame({BASE}))[0])"""
+from penchant.files.frames import read_frames
+print(read_frames(polars.DataFrame({BASE})).user_ids)"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "['ann', 'bob']\n"

@@ -18,7 +18,7 @@ OPTIONS = [
     {},
     {"k": 300},
     {"k": 300, "rank_by": "rating"},
-    {"category": ["genre-0", "genre-1"], "where": "price<=30", "exclude": "0", "offset": 2},
+    {"category": ["genre-0", "genre-1"], "where": ["price<=30"], "exclude": ["0"], "offset": 2},
     {"one_per_group": True, "diversity": 0.5, "include_rated": True},
     {"explain": True, "k": 4},
 ]
@@ -63,6 +63,8 @@ def assert_same_answers(model, api, installation, users, items):
         together = model.recommend(users, **options)
         for user in users:
             assert_same_list(model.recommend(user, **options), api.get("recommend", user, **options))
+            ranked = api.post("rank", body={"user": user, "items": items} | options)
+            assert_same_list(model.rank(user, items, **options), ranked)
             assert together[user] == model.recommend(user, **options)
     for item in items:
         assert_same_list(model.similar(item, k=300), api.get("similar", item, k=300))

@@ -2,6 +2,7 @@ import asyncio
 import random
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -73,6 +74,20 @@ def test_edits_go_on_while_an_index_is_built():
     building.advance(60)
     assert len(building.result) == size + 1
     assert passing(catalogue, rare) == [2, 4_000, 4_999, size]
+
+
+def test_a_mask_that_fails_midway_is_made_again(monkeypatch):
+    catalogue, wanted = Catalogue(), Filter(("x",))
+    update(catalogue, 200, [entry(key, ["x"]) for key in range(200)])
+    first, second = Job(catalogue.passing(wanted)), Job(catalogue.passing(wanted))
+    assert [first.step(), second.step()] == [False, False]
+    with monkeypatch.context() as failing:
+        failing.setattr(catalogue.by_category, "_append", lambda _: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            first.step()
+    with pytest.raises(RuntimeError, match="another caller"):
+        second.step()
+    assert passing(catalogue, wanted) == list(range(200))
 
 
 def test_a_large_edit_moves_items_both_ways():

@@ -26,6 +26,7 @@ from penchant.trainer.algorithms.kernels.rows import RowRegressions
 from penchant.trainer.algorithms.member import PINNED, Factors, Member, fit_by_descent
 from penchant.trainer.algorithms.sample import Sample
 from penchant.trainer.hyperparameters import Hyperparameters
+from penchant.trainer.workers import stop_if_abandoned
 
 # Moves the users' or the items' rows: (factors, regressions, noise scales, normals, random).
 RowStep: TypeAlias = Callable[[Floats, RowRegressions, Floats, Floats, RandomState], None]
@@ -230,6 +231,7 @@ def fit_bayesian(
         if len(samples[0]) < 0.98 * len(sample):
             average = _Average()
         for sweep in range(start, end):
+            stop_if_abandoned()
             for own, other in ((items, users), (users, items)):
                 own.draw_prior(other.ratings, sweep == 0, random)
                 own.draw_rows(other, noise, step, normals, state)

@@ -19,6 +19,7 @@ from penchant.trainer.algorithms.kernels.sampling import sample_rows
 from penchant.trainer.algorithms.member import PINNED, Member, fit_plain, initial_factors, plain_member
 from penchant.trainer.algorithms.sample import Sample
 from penchant.trainer.hyperparameters import Hyperparameters
+from penchant.trainer.workers import stop_if_abandoned
 
 _ETA = 1.0  # η of equation 14
 
@@ -76,6 +77,7 @@ def _fit_by_evolution(sample: Sample, params: Hyperparameters, random: np.random
     )
     losses = []
     for _ in range(params.sweeps):
+        stop_if_abandoned()
         for own, regressions in steps:
             step(own.rows, regressions, np.zeros_like(regressions.scales), normals, state)
         losses.append(float(regressions.errors.sum()) / len(sample))  # equation 12

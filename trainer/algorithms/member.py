@@ -12,6 +12,7 @@ from penchant.trainer.algorithms.kernels.random import random_state, shuffled
 from penchant.trainer.algorithms.kernels.sgd import descend
 from penchant.trainer.algorithms.sample import Sample
 from penchant.trainer.hyperparameters import Hyperparameters
+from penchant.trainer.workers import stop_if_abandoned
 
 # The precision that holds a constant column still while a row is solved.
 PINNED = 1e8
@@ -78,6 +79,7 @@ def descend_epochs(
     stream = sample.users[order], sample.items[order], sample.values[order]
     rule = float(params.step), float(params.penalty), params.bayesian
     for _ in range(params.epochs):
+        stop_if_abandoned()
         yield descend(users.rows, items.rows, *stream, *rule) / len(order)
 
 

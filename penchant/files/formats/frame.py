@@ -70,7 +70,7 @@ class Frame:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise PenchantError(f"Several columns are named {repeated[0]!r}. Rename them, or keep only one.")
         self.source = Source("a data frame", names, place="row", exact=True)
-        self._columns = [column for _, column in columns]
+        self.columns = [column for _, column in columns]
         self._compound: set[int] = set()
 
     def load(self, workspace: Workspace, used: Collection[int], ids: Mapping[str, int]) -> Source:
@@ -86,9 +86,7 @@ class Frame:
             ) from None
         types = {int(name[1:]): kind for name, kind in column_types(workspace, "typed").items()}
         # A column that is not read is not known to be empty, so no row passes for a blank one on its account.
-        cells = [
-            typed_cell(f"c{at}", types[at]) if at in types else "'?'" for at in range(len(self._columns))
-        ]
+        cells = [typed_cell(f"c{at}", types[at]) if at in types else "'?'" for at in range(len(self.columns))]
         flaws = [_rounded(role, f"c{at}", types[at]) for role, at in ids.items()]
         define_records(workspace, cells, f"coalesce({', '.join(flaws)})", "typed", "rowid")
         compound = self._compound | {at for at, kind in types.items() if is_compound(kind)}
@@ -98,7 +96,7 @@ class Frame:
         pandas = sys.modules["pandas"]
 
         def readable(at: int) -> object:
-            column = pandas.Series(self._columns[at]).reset_index(drop=True)
+            column = pandas.Series(self.columns[at]).reset_index(drop=True)
             if isinstance(column.dtype, pandas.CategoricalDtype):
                 column = column.astype(object if column.hasnans else column.dtype.categories.dtype)
             is_exotic = isinstance(column.dtype, pandas.SparseDtype | pandas.ArrowDtype)
@@ -114,7 +112,7 @@ class Frame:
         polars = sys.modules["polars"]
 
         def readable(at: int) -> object:
-            column = self._columns[at]
+            column = self.columns[at]
             if any(name in str(column.dtype) for name in _ODD_POLARS_TYPES):
                 return polars.Series(self._texts(at, column.to_list()), dtype=polars.String)
             return column
@@ -122,7 +120,7 @@ class Frame:
         return _ArrowStream(polars.DataFrame({f"c{at}": readable(at) for at in used}))
 
     def _from_arrow(self, used: Sequence[int]) -> object:
-        return _ArrowStream(sys.modules["pyarrow"].table({f"c{at}": self._columns[at] for at in used}))
+        return _ArrowStream(sys.modules["pyarrow"].table({f"c{at}": self.columns[at] for at in used}))
 
     def _texts(self, at: int, values: Sequence[object]) -> Sequence[object]:
         """Turn a column of Python's objects, where None is a missing one, into cells."""

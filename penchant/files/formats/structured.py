@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from penchant.files.cells import whole
 from penchant.files.formats.delimited import numbered_lines
 from penchant.files.options import Source
 from penchant.files.workspace import LONGEST_LINE, Workspace, identifier, literal
+from penchant.ids import text_of
 
 MOST_FIELDS = 1000
 COMPOUND = (list, tuple, set, frozenset, dict, np.ndarray, bool, np.bool_)
@@ -86,11 +86,7 @@ def python_cell(value: object) -> str:
         return value
     if isinstance(value, COMPOUND):
         return orjson.dumps(value, default=_plain).decode()
-    if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
-        return str(int(value))
-    if isinstance(value, bytes):
-        return value.hex()
-    return "" if value is None or value != value else str(value)
+    return text_of(value)
 
 
 def _plain(value: Any) -> object:

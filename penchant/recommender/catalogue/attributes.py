@@ -11,7 +11,7 @@ import numpy as np
 from penchant.arrays import Mask
 from penchant.recommender.catalogue.entries import EXACT_BELOW, attributes_in, number_in
 from penchant.recommender.catalogue.filters import COMPARISONS, Condition
-from penchant.recommender.catalogue.index import Edit, Index, Text
+from penchant.recommender.catalogue.index import Index, Text, TextChange
 from penchant.recommender.steps import Steps
 
 # Columns are cut into pages of so many keys, which bounds a step of a search and what an edit has to move.
@@ -21,9 +21,12 @@ _PAGE = 1 << 14
 class AttributeIndex(Index):
     ENTRIES_A_STEP = 8
 
-    def __init__(self) -> None:
-        super().__init__()
+    def _clear(self) -> None:
+        super()._clear()
         self._pages: defaultdict[int, _Page] = defaultdict(_Page)
+
+    def has(self, name: str) -> bool:
+        return any(name in page for page in self._pages.values())
 
     def narrow(self, mask: Mask, conditions: Iterable[Condition]) -> Steps[None]:
         """Clear the mask where an item fails a condition. Of several `=` on one name, one is enough."""
@@ -46,7 +49,7 @@ class AttributeIndex(Index):
                 for name, value in attributes_in(text).items():
                     page.add(offset, name, value)
 
-    def _replace(self, edits: Iterable[Edit]) -> None:
+    def _replace(self, edits: Iterable[TextChange]) -> None:
         for key, former, text in edits:
             page, offset = self._pages[key // _PAGE], key % _PAGE
             old, new = attributes_in(former), attributes_in(text)
@@ -138,6 +141,9 @@ class _Page:
         # By name. A lone number can lie in a range, and a term can only be equal to something.
         self._numbers: defaultdict[str, _Column] = defaultdict(_Column)
         self._terms: defaultdict[str, _Column] = defaultdict(_Column)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._numbers or name in self._terms
 
     def add(self, offset: int, name: str, value: object) -> None:
         if (number := number_in(value)) is not None:

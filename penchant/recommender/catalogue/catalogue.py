@@ -82,7 +82,7 @@ class Catalogue:
 
     def passing(self, wanted: Filter) -> Steps[Mask]:
         """Return a mask of the visible items that pass. Callers share it, so don't write to it."""
-        if (job := self._masks.get(wanted)) is None:
+        if (job := self._masks.get(wanted)) is None or job.is_broken:
             job = self._masks[wanted] = Job(self._mask(wanted))
         if job.is_done:
             return job.result
@@ -92,6 +92,10 @@ class Catalogue:
             return job.result
         # The catalogue may have changed meanwhile, and the caller goes on with it as it is now.
         return np.pad(job.result, (0, len(self) - len(job.result))) & self.visible
+
+    def has_attribute(self, name: str) -> Steps[bool]:
+        yield from self._by_attribute.catch_up()
+        return self._by_attribute.has(name)
 
     def has_mask(self, wanted: Filter) -> bool:
         job = self._masks.get(wanted)

@@ -15,7 +15,7 @@ from penchant.recommender.steps import Steps
 
 Text: TypeAlias = str | None
 # A key, the text that was indexed for it, and the text that it has now.
-Edit: TypeAlias = tuple[int, Text, Text]
+TextChange: TypeAlias = tuple[int, Text, Text]
 # Each key that is put in or taken out moves those behind it. For more than this many, one pass is quicker.
 _FEW = 8
 _KEYS_A_STEP = 1 << 15
@@ -25,13 +25,12 @@ class Index(ABC):
     """An edit only leaves a note here, at most one for each key."""
 
     ENTRIES_A_STEP = 64
+    _covered: int
 
     def __init__(self) -> None:
         self._column = np.empty(0, object)
-        self._covered = 0
-        self._edited: deque[int] = deque()
-        self._formers: dict[int, Text] = {}
-        self._edits_taken = 0
+        self._edits_noted = 0
+        self._clear()
 
     def follow(self, column: np.ndarray, keys: Keys, formers: np.ndarray) -> None:
         """Note that the column, which may have grown, had these values at these keys."""
@@ -42,29 +41,47 @@ class Index(ABC):
                 if key not in self._formers:
                     self._formers[key] = former
                     self._edited.append(key)
+                    self._edits_noted += 1
 
     def catch_up(self) -> Steps[None]:
         """Take in what has changed so far. Callers who do so at the same time share the work.
 
         Later edits are left, or a stream of them would never let go.
         """
-        size, edits = len(self._column), self._edits_taken + len(self._edited)
-        while (count := min(edits - self._edits_taken, self.ENTRIES_A_STEP)) > 0:
-            keys = [self._edited.popleft() for _ in range(count)]
-            self._edits_taken += count
-            self._replace([(key, self._formers.pop(key), self._column.item(key)) for key in keys])
+        size, edits = len(self._column), self._edits_noted
+        while True:
+            try:
+                if not self._step(size, edits):
+                    return
+            except BaseException:
+                # After half a step, as with Ctrl-C, the index would lack entries for good.
+                self._clear()
+                raise
             yield
-        while (start := self._covered) < size:
+
+    def _step(self, size: int, edits: int) -> bool:
+        """Take in a few entries, and return whether there were any."""
+        waiting = len(self._edited) - (self._edits_noted - edits)
+        if (count := min(waiting, self.ENTRIES_A_STEP)) > 0:
+            keys = [self._edited.popleft() for _ in range(count)]
+            self._replace([(key, self._formers.pop(key), self._column.item(key)) for key in keys])
+            return True
+        if (start := self._covered) < size:
             self._covered = min(start + self.ENTRIES_A_STEP, size)
             self._append(enumerate(self._column[start : self._covered].tolist(), start))
-            yield
+        return start < size
+
+    def _clear(self) -> None:
+        self._covered = 0
+        self._edited: deque[int] = deque()
+        self._formers: dict[int, Text] = {}
 
     @abstractmethod
     def _append(self, entries: Iterable[tuple[int, Text]]) -> None:
         """Take in keys that lie above all those before."""
 
     @abstractmethod
-    def _replace(self, edits: Iterable[Edit]) -> None: ...
+    def _replace(self, edits: Iterable[TextChange]) -> None: ...
 
 
 class TokenIndex(Index):
@@ -73,6 +90,9 @@ class TokenIndex(Index):
     def __init__(self, tokens_in: Callable[[Text], Iterable[str]]) -> None:
         super().__init__()
         self._tokens_in = tokens_in
+
+    def _clear(self) -> None:
+        super()._clear()
         self._postings: dict[str, array[int]] = {}
 
     def count(self, token: str) -> int:
@@ -103,7 +123,7 @@ class TokenIndex(Index):
             for token in set(self._tokens_in(text)):
                 (self._postings.get(token) or self._add(token)).append(key)
 
-    def _replace(self, edits: Iterable[Edit]) -> None:
+    def _replace(self, edits: Iterable[TextChange]) -> None:
         flipped: defaultdict[str, list[int]] = defaultdict(list)
         for key, former, text in edits:
             for token in set(self._tokens_in(former)).symmetric_difference(self._tokens_in(text)):
@@ -140,6 +160,9 @@ class WordIndex(TokenIndex):
 
     def __init__(self) -> None:
         super().__init__(words_in)
+
+    def _clear(self) -> None:
+        super()._clear()
         self._by_start: defaultdict[str, set[str]] = defaultdict(set)
 
     def search(self, text: str) -> Steps[Keys]:

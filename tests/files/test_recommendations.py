@@ -4,12 +4,19 @@ from penchant.errors import PenchantError
 from penchant.files.recommendations import recommendations
 from penchant.settings import Settings
 from penchant.trainer.background.job import train_once
+from tests.support.service import running_service
 from tests.support.stored import write_planted
 
 
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    with running_service(tmp_path_factory.mktemp("service")) as service:
+        yield service.stock()
+
+
 @pytest.mark.parametrize("rank_by", ["relevance", "rating"])
-def test_exported_lists_are_the_routes(workshop, user, rank_by):
-    api = workshop.api
+def test_exported_lists_are_the_routes(workshop, rank_by):
+    api, user = workshop.api, f"by-{rank_by}"
     api.rate_all([(user, "sf-0", 5), ("sf-fan-1", f"{user}-item", 5), (f"{user}-erased", "sf-0", 1)])
     api.see("sf-fan-2", api.recommend("sf-fan-2")[0], dismissed=True)
     api.patch(f"{user}-hidden", hidden=True)

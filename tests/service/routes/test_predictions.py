@@ -65,7 +65,7 @@ def test_an_explanation_comes_from_the_model_that_gave_the_score(api, user):
     assert api.get("explain", user, top["item"], limit=1)["because"] == answer["because"][:1]
 
 
-def test_nothing_explains_a_stranger(api):
+def test_nothing_explains_a_unknown_user(api):
     assert api.get("explain", "nobody", "nothing")["because"] == []
 
 

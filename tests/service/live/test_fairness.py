@@ -1,4 +1,4 @@
-"""One caller's dear reads hold up nobody else. Work is held at a gate, so that no test rests on a time."""
+"""One caller's costly reads hold up nobody else. Work is held at a gate, so that no test rests on a time."""
 
 import asyncio
 import threading
@@ -8,9 +8,13 @@ import httpx
 import pytest
 from sqlalchemy import Engine, event
 
+from penchant.items import Edit
 from penchant.model.model import Model
+from penchant.recommender.catalogue.catalogue import MASKS
+from penchant.recommender.catalogue.index import WordIndex
 from penchant.service.app import create_app
 from penchant.service.state import ServerConfig
+from penchant.store.catalogue import edit
 from penchant.store.events import Rating
 from penchant.trainer.background.job import train_once
 from tests.support.client import ids_of
@@ -214,5 +218,29 @@ def test_rows_of_another_history_are_never_used(served, store, after_each_query)
             forks.append(path)
             assert (await http.get(path)).status_code == 503, path
             await ok(http.get(path))
+
+    served(use)
+
+
+@pytest.mark.parametrize("database_url", [None])
+def test_callers_who_wait_for_the_index_of_titles_hold_up_no_filter(served, store, monkeypatch):
+    edit(store, [Edit("i0", {"title": "Dune", "categories": ["sf"]})])
+    catch_up, waiting, may_end = WordIndex.catch_up, [], threading.Event()
+
+    def endless(index):
+        waiting.append(index)
+        while not may_end.is_set():
+            yield
+        yield from catch_up(index)
+
+    monkeypatch.setattr(WordIndex, "catch_up", endless)
+
+    async def use(http):
+        others = asyncio.gather(*(ok(http.get(f"/similar/i0?category=c{n}")) for n in range(MASKS)))
+        while len(waiting) < MASKS:
+            await asyncio.sleep(0.01)
+        assert ids_of(await ok(http.get("/popular?category=sf"))) == ["i0"]
+        may_end.set()
+        await others
 
     served(use)

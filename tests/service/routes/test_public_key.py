@@ -1,4 +1,4 @@
-"""To a `public` key, an item that fewer than three people have met is one without events."""
+"""To a `public` key, an item that fewer than three people have rated or seen is one without events."""
 
 import random
 import time

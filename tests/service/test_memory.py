@@ -2,7 +2,7 @@ import asyncio
 import gc
 import weakref
 
-from penchant.service.server.memory import MemoryReclaimer
+from penchant.service.memory import MemoryReclaimer
 
 
 class Cycle:
