@@ -9,6 +9,8 @@ UNUSED_TOOLS = {"import-linter", "mypy", "openapi-generator-cli", "playwright", 
 # Between them, these use every library. Each is found wherever it is in tests/, and `make test` checks that.
 TESTS = [
     "files",
+    "library",
+    "recommender",
     "store",
     "test_bad_requests.py",
     "test_connection.py",
@@ -35,7 +37,9 @@ def test_the_lower_bounds_work_together(tmp_path):
         if bound.operator == ">="
     }
     versions = oldest | {name: pinned()[name] for name in development_tools() - UNUSED_TOOLS}
-    wanted = [f"{ROOT}[{','.join(EXTRAS)}]", *map("==".join, versions.items())]
+    # pip finds the newest pandas that takes the oldest NumPy.
+    del versions["pandas"]
+    wanted = [f"{ROOT}[{','.join(EXTRAS)}]", "pandas", *map("==".join, versions.items())]
     python = tmp_path / "venv/bin/python"
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     subprocess.run([python, "-m", "pip", "install", "--quiet", "--editable", *wanted], check=True)
