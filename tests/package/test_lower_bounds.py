@@ -5,7 +5,7 @@ import sys
 
 from tests.support.repository import EXTRAS, ROOT, declared, development_tools, pinned
 
-UNUSED_TOOLS = {"import-linter", "mypy", "openapi-generator-cli", "playwright", "ruff", "schemathesis"}
+UNUSED_TOOLS = {"import-linter", "openapi-generator-cli", "playwright", "ruff", "schemathesis"}
 # Between them, these use every library. Each is found wherever it is in tests/, and `make test` checks that.
 TESTS = [
     "files",
