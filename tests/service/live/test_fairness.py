@@ -1,6 +1,7 @@
 """One caller's costly reads hold up nobody else. Work is held at a gate, so that no test rests on a time."""
 
 import asyncio
+import sys
 import threading
 from contextlib import asynccontextmanager
 
@@ -13,6 +14,7 @@ from penchant.model.model import Model
 from penchant.recommender.catalogue.catalogue import MASKS
 from penchant.recommender.catalogue.index import WordIndex
 from penchant.service.app import create_app
+from penchant.service.live.scheduling import Lanes
 from penchant.service.state import ServerConfig
 from penchant.store.catalogue import edit
 from penchant.store.events import Rating
@@ -185,10 +187,16 @@ def test_pages_of_a_long_history_wait_in_a_bounded_queue_of_their_own(
         if "penchant_ratings.rated_at, 0) DESC" in statement:
             gate.wait()
 
+    run, used = Lanes.run, set()
+    monkeypatch.setattr(Lanes, "run", lambda lanes, *call, **how: used.add(lanes) or run(lanes, *call, **how))
+
     async def use(http):
         after_each_query(hold_pages_of_ratings)
         others = asyncio.gather(*(ok(http.get("/users/avid/ratings?limit=1")) for _ in range(35)))
         await gate.reached()
+        # One that is still on its way to the last lane would meet the lowered bound too.
+        while not any(lanes._jobs[sys.maxsize] == 35 for lanes in used):
+            await asyncio.sleep(0.01)
         await ok(http.get("/users/u0/seen"))
         monkeypatch.setattr("penchant.service.live.scheduling.QUEUED_JOBS", 1)
         refusal = await http.get("/users/avid/ratings")
