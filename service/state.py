@@ -1,10 +1,7 @@
 """What a worker is given, and what its routes and middleware share while it serves."""
 
-import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from penchant.service.http.routing import Api
 from penchant.service.live.commits import Commits
@@ -14,9 +11,6 @@ from penchant.service.monitoring.live_error import LiveError
 from penchant.service.monitoring.statistics import StatisticsCache
 from penchant.settings import Settings
 from penchant.snapshots.storage import SnapshotStore
-from penchant.store.database import Store
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,11 +32,6 @@ class WorkerState:
     counters: Counters
     live_error: LiveError
     statistics: StatisticsCache
-
-    async def query(self, run: Callable[[Store], Result]) -> Result:
-        """Use the store on a thread, or fail at once while the database is known to be away."""
-        self.view.require_database()
-        return await asyncio.to_thread(run, self.view.store)
 
 
 class App(Api):

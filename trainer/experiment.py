@@ -6,7 +6,7 @@ from statistics import fmean
 import numpy as np
 
 from penchant.interactions import Interactions
-from penchant.items import Item, ItemColumns
+from penchant.items import ItemColumns
 from penchant.model.query import Query
 from penchant.progress import ReportProgress
 from penchant.recommender.recommender import Recommender
@@ -24,12 +24,9 @@ def run_round(
     test: Interactions,
     request: TrainingRequest,
     workers: Workers,
-    report_progress: ReportProgress = lambda *_: None,
-    catalogue: Sequence[ItemColumns] = (),
+    report_progress: ReportProgress,
+    catalogue: Sequence[ItemColumns],
 ) -> Figures:
-    """Without a catalogue, nothing is known of the items but their events."""
-    count = known.item_count
-    catalogue = catalogue or [ItemColumns.of_items(Item.blank(key, str(key), 0) for key in range(count))]
     recommender = Recommender.of(train(known, request, None, workers, report_progress).model, catalogue)
     # A service would not have heard of an item that only test ratings name.
     is_known = np.bincount(known.items, minlength=len(recommender.catalogue)) > 0
@@ -38,7 +35,7 @@ def run_round(
     return evaluate(
         recommender.predictor.estimate,
         lambda users, allowed: recommender.lists.best_for_each(users, Query(TOP, allowed)).items,
-        (recommender.catalogue.visible & is_known)[:count],
+        (recommender.catalogue.visible & is_known)[: known.item_count],
         known,
         test,
         _JUDGED_USERS,

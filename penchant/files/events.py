@@ -1,6 +1,6 @@
 """Ratings and seen events: from a table's cells to checked rows, one for each pair."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from penchant.files import cells
 from penchant.files.columns import choose_columns, describe
@@ -9,6 +9,7 @@ from penchant.files.scales import choose_scale
 from penchant.files.times import read_time, time_problem
 from penchant.files.wide import unfold
 from penchant.files.workspace import Workspace, literal
+from penchant.progress import ReportProgress
 from penchant.scale import Scale
 from penchant.store.bulk.batches import Batch, EventBatches
 from penchant.times import UNDATED
@@ -93,7 +94,7 @@ def period(workspace: Workspace) -> str | None:
 
 
 def keep_newest(
-    workspace: Workspace, are_ratings: bool, now: int, report_progress: Callable[[str, int, int], None]
+    workspace: Workspace, are_ratings: bool, now: int, report_progress: ReportProgress
 ) -> tuple[EventBatches, int]:
     """Return the rows that count, and how many repeats gave way. A time in the future counts as now."""
     # A dismissal and a plain seen event do not replace each other.

@@ -11,6 +11,7 @@ from penchant.files.formats.query import SqlSource, read_query
 from penchant.files.formats.unpacking import read_file
 from penchant.files.options import ReadOptions, Source
 from penchant.files.workspace import Workspace, open_workspace
+from penchant.progress import ReportProgress
 from penchant.scale import Scale
 from penchant.store.bulk.catalogue import merge_items
 from penchant.store.bulk.merging import RATINGS, SEEN, MergeResult, Policy, Start, merge
@@ -28,7 +29,7 @@ class Import:
     # With a folder, bad rows go to a file there and do not stop the import.
     rejects_folder: Path | None = None
     say: Callable[[str], object] = lambda _: None
-    report_progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+    report_progress: ReportProgress = lambda stage, done, total: None
 
     def __post_init__(self) -> None:
         if self.policy.mirror and self.rejects_folder:

@@ -62,10 +62,15 @@ Plan: TypeAlias = Steps[Search]
 
 class Lists:
     def __init__(
-        self, catalogue: Catalogue, scale: Scale, loaded: LoadedModel | None, public: PublicCatalogue | None
+        self,
+        catalogue: Catalogue,
+        scale: Scale,
+        loaded: LoadedModel | None,
+        public: PublicCatalogue | None,
+        predictor: Predictor,
     ) -> None:
         self._catalogue, self._scale, self._loaded, self._public = catalogue, scale, loaded, public
-        self._predictor = Predictor(catalogue, scale, loaded)
+        self._predictor = predictor
         self.by_time = (public or catalogue).by_time
 
     def for_user(self, person: Person, options: ListOptions) -> Plan:

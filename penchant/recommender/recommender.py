@@ -64,7 +64,7 @@ class Recommender:
         self.users, self.catalogue, self.scale, self.loaded = users, catalogue, scale, loaded
         self.public = public
         self.predictor = Predictor(catalogue, scale, loaded)
-        self.lists = Lists(catalogue, scale, loaded, public)
+        self.lists = Lists(catalogue, scale, loaded, public, self.predictor)
         # How the model and the baselines did on ratings that `fit` held out.
         self.metrics: dict[str, dict[str, float]] = {}
         self._pair_names, self._journal = ["user", "item"], Journal([])

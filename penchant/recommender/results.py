@@ -1,8 +1,8 @@
 """What a Recommender returns. The larger results are held in columns, and give rows when asked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -119,16 +119,20 @@ class ItemList(Sequence[Recommendation]):
     def __len__(self) -> int:
         return len(self.items)
 
-    def __iter__(self) -> Iterator[Recommendation]:
-        sources, reasons = self.sources or repeat(self.source), self.reasons or repeat(())
-        return map(Recommendation, self.items, self.titles, self.scores, self.ratings, sources, reasons)
-
     @overload
     def __getitem__(self, at: int) -> Recommendation: ...
     @overload
     def __getitem__(self, at: slice) -> list[Recommendation]: ...
     def __getitem__(self, at: int | slice) -> Recommendation | list[Recommendation]:
-        return list(self)[at]
+        if isinstance(at, slice):
+            return [self[one] for one in range(len(self))[at]]
+        source, because = (
+            self.sources[at] if self.sources else self.source,
+            self.reasons[at] if self.reasons else (),
+        )
+        return Recommendation(
+            self.items[at], self.titles[at], self.scores[at], self.ratings[at], source, because
+        )
 
     def __repr__(self) -> str:
         return _rows_of(self)

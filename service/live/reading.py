@@ -69,16 +69,11 @@ class Reading:
     def require_database(self) -> None:
         self._view.require_database()
 
-    async def fetch(self, query: Callable[..., Result], *arguments: Any) -> Result:
-        """Run one of the store's queries, for an answer that memory does not hold."""
-        return await asyncio.to_thread(query, self._view.store, *arguments)
-
     async def fetch_by_key(self, query: Callable[[Store, int], Result], most: int = sys.maxsize) -> Result:
         return await self._view.read_rows(self._replica, query, most)
 
     async def _count(self, span: int) -> CountedTrend:
-        self.require_database()
-        trend = await self.fetch(CountedTrend, span)
+        trend = await self._view.query(lambda store: CountedTrend(store, span))
         await self._view.confirm(self._replica)
         return trend
 

@@ -86,6 +86,11 @@ class LiveView:
         if self._loader.has_failed and not self.is_ready:
             raise Unavailable("This server cannot load the active model. Its log has the cause.")
 
+    async def query(self, run: Callable[[Store], Result]) -> Result:
+        """Use the store on a thread, or fail at once while the database is known to be away."""
+        self.require_database()
+        return await asyncio.to_thread(run, self.store)
+
     async def read_rows(
         self, replica: Replica, query: Callable[[Store, int], Result], most: int = sys.maxsize
     ) -> Result:

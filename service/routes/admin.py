@@ -23,7 +23,7 @@ router = Router(tags=["administration"])
 @router.get("/admin/models", **needs(Right.admin))
 async def list_models(worker: FreshWorker) -> ModelVersions:
     """The versions with their held-out metrics, newest first."""
-    return await worker.query(_model_versions)
+    return await worker.view.query(_model_versions)
 
 
 @router.post("/admin/train", status_code=202, **needs(Right.admin))
@@ -48,7 +48,7 @@ async def release_model(worker: FreshWorker) -> ServiceStatus:
 
 
 async def _change(worker: WorkerState, write: Callable[[Store], object]) -> ServiceStatus:
-    await worker.query(write)
+    await worker.view.query(write)
     # As with any write, every worker has to see it by the time that it is acknowledged.
     await asyncio.sleep(2 * LAG)
     return await get_status(worker)

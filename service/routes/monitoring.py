@@ -24,7 +24,7 @@ router = Router(tags=["monitoring"])
 @router.get("/status", **needs(Right.read))
 async def get_status(worker: FreshWorker) -> ServiceStatus:
     """Which version is active, how far it is behind, and what the trainer is doing."""
-    now = await worker.query(read_status)
+    now = await worker.view.query(read_status)
     trainer = now.activity
     return {
         "scale": {"low": now.scale.low, "high": now.scale.high},
@@ -80,6 +80,6 @@ async def get_metrics(worker: FreshWorker) -> Response:
     """Prometheus metrics, summed over this server's workers."""
     status = None
     with suppress(Unavailable):
-        status = await worker.query(read_status)
+        status = await worker.view.query(read_status)
     metrics = Metrics(await worker.counters.sums(), status)
     return Response(generate_latest(metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -15,8 +15,10 @@ from penchant.recommender.catalogue import entries
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.filters import Filter
 from penchant.recommender.catalogue.similarity import ContentSimilarity
-from penchant.recommender.lists import ListOptions, Lists
+from penchant.recommender.lists import ListOptions
+from penchant.recommender.recommender import Recommender
 from penchant.recommender.steps import finish
+from penchant.recommender.users import UserDirectory
 from penchant.scale import DEFAULT_SCALE
 from penchant.service.live.scheduling import Scheduler
 from tests.support.catalogues import item, passing, update, where
@@ -65,7 +67,7 @@ def memory():
 
 def ask_for_each_name(catalogue):
     """Start a request for each attribute, as a worker does."""
-    scheduler, lists = Scheduler(), Lists(catalogue, DEFAULT_SCALE, None, None)
+    scheduler, lists = Scheduler(), Recommender(UserDirectory(), catalogue, DEFAULT_SCALE, None).lists
     filters = [where(f"a{name}=1") for name in range(NAMES)]
     plans = [lists.popular(None, ListOptions(filter=one)) for one in filters]
     return asyncio.gather(

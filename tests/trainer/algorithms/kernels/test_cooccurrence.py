@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 
 from penchant.trainer.algorithms.kernels.cooccurrence import keep_strongest, selection_for
-
-
-def normal(random, *shape):
-    return random.standard_normal(shape, np.float32)
+from tests.support.kernels import normal
 
 
 @pytest.mark.parametrize("room", [0, 1, 40, 499, 500, 600])

@@ -9,12 +9,7 @@ from penchant.trainer.algorithms.kernels.evolution import (
     trial_loss,
 )
 from penchant.trainer.algorithms.kernels.random import random_state
-
-WIDTH = 32
-
-
-def normal(random, *shape):
-    return random.standard_normal(shape, np.float32)
+from tests.support.kernels import WIDTH, normal
 
 
 def test_a_trial_is_equation_9(random):

@@ -7,12 +7,7 @@ from penchant.trainer.algorithms.kernels.implicit_feedback import (
     sample_implicit_factors,
 )
 from penchant.trainer.algorithms.kernels.random import random_state
-
-WIDTH = 32
-
-
-def normal(random, *shape):
-    return random.standard_normal(shape, np.float32)
+from tests.support.kernels import WIDTH, normal
 
 
 def test_implicit_factors_without_noise_settle_on_the_ridge_regression(random):

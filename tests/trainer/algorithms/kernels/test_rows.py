@@ -9,12 +9,7 @@ from penchant.trainer.algorithms.kernels.evolution import (
 from penchant.trainer.algorithms.kernels.random import random_state
 from penchant.trainer.algorithms.kernels.rows import RowRegressions
 from penchant.trainer.algorithms.kernels.sampling import sample_rows
-
-WIDTH = 32
-
-
-def normal(random, *shape):
-    return random.standard_normal(shape, np.float32)
+from tests.support.kernels import WIDTH, normal
 
 
 def copies_of_one_row(random, count, size=50):

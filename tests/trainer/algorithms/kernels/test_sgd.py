@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 
 from penchant.trainer.algorithms.kernels.sgd import descend
-
-
-def normal(random, *shape):
-    return random.standard_normal(shape, np.float32)
+from tests.support.kernels import normal
 
 
 @pytest.mark.parametrize("biased", [False, True])
