@@ -14,6 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 NO_KEYS: Keys = np.empty(0, np.int32)
 NO_FLOATS: Floats = np.empty(0, np.float32)
+NO_TIMES: Times = np.empty(0, np.int64)
 
 
 def extended(values: Array, size: int, fill: float | None) -> Array:
@@ -22,6 +23,6 @@ def extended(values: Array, size: int, fill: float | None) -> Array:
         return values
     room: Any = values if values.base is None else values.base
     if size > len(room):
-        room = np.full(size + size // 8, fill, values.dtype)
+        room = np.full((size + size // 8, *values.shape[1:]), fill, values.dtype)
         room[: len(values)] = values
     return room[:size]  # type: ignore[no-any-return]

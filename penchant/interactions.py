@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from penchant import rating_range
-from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask, Times
+from penchant.arrays import NO_FLOATS, NO_KEYS, NO_TIMES, Floats, Keys, Mask, Times
 from penchant.scale import Scale
 from penchant.times import UNDATED
 
@@ -100,9 +100,20 @@ class Interactions:
         return self.of_kind(Kind.DISMISSAL)
 
     @property
+    def picks(self) -> Self:
+        """The ratings and the seen events, which are the first rows too."""
+        return self.of_kind(Kind.RATING, Kind.SEEN)
+
+    @property
+    def is_dated(self) -> bool:
+        """Whether any event has a time."""
+        times = self.times[:1] if _is_constant(self.times) else self.times
+        return bool(times.max(initial=UNDATED) > UNDATED)
+
+    @property
     def least_like(self) -> float:
         ratings = self.ratings
-        return rating_range.least_like(ratings.users, ratings.values)
+        return rating_range.least_like(ratings.users, ratings.values) if len(ratings) else self.scale.at(0.75)
 
     @property
     def used_scale(self) -> Scale:
@@ -121,10 +132,13 @@ class Interactions:
         return replace(self, users=users, **{name: part(name) for name in _COLUMNS[1:]})
 
     def without(self, dropped: Mask, kind: Kind = Kind.RATING) -> Self:
-        """Drop the marked ones among the events of one kind, and keep all others."""
+        """Drop the marked ones among the events from one kind's first on, and keep all others."""
         kept, first = np.ones(len(self), np.bool_), bisect_left(self.kinds, int(kind))
         kept[first : first + len(dropped)] = ~dropped
         return self.take(kept)
+
+    def undated(self) -> Self:
+        return replace(self, times=np.broadcast_to(np.int64(UNDATED), len(self)))
 
     def without_rated_seen(self) -> Self:
         """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
@@ -163,9 +177,30 @@ def _unpickle(parts: dict[str, Any]) -> Interactions:
 # Not frozen, which would triple the cost of the one that each request makes.
 @dataclass(slots=True)
 class History:
-    """One user's interactions: their ratings, and the items that they saw or dismissed without giving one."""
+    """What one user rated or saw, from the oldest on, and what they dismissed. `of` builds it.
+
+    Undated events count as the oldest. Within one instant, ratings come first, and each kind is by item.
+    """
 
     items: Keys = field(default_factory=NO_KEYS.copy)
-    values: Floats = field(default_factory=NO_FLOATS.copy)
-    seen: Keys = field(default_factory=NO_KEYS.copy)
+    values: Floats = field(default_factory=NO_FLOATS.copy)  # NaN where only seen
+    times: Times = field(default_factory=NO_TIMES.copy)  # of the last items: those that are dated
     dismissed: Keys = field(default_factory=NO_KEYS.copy)
+
+    @classmethod
+    def of(
+        cls, items: ArrayLike, values: ArrayLike, times: ArrayLike = UNDATED, dismissed: Keys = NO_KEYS
+    ) -> Self:
+        """Take events in any order. Of an item that was both rated and seen, the rating counts."""
+        items = np.asarray(items, np.int32)
+        values, times = np.full(len(items), values, np.float32), np.full(len(items), times, np.int64)
+        is_seen = np.isnan(values)
+        order = np.lexsort((items, is_seen, times))
+        if is_seen.any():
+            order = order[~(is_seen & np.isin(items, items[~is_seen]))[order]]
+        times = times[order]
+        return cls(items[order], values[order], times[times > UNDATED], dismissed)
+
+    @property
+    def all_times(self) -> Times:
+        return np.concatenate((np.full(len(self.items) - len(self.times), UNDATED), self.times))

@@ -7,10 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import overload
 
+MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
 # Stands for a missing time where times are compared. It is earlier than any, and JSON holds it exactly.
 UNDATED = -(2**52)
 # A local time that was sent as UTC is up to 14 hours ahead. More than a day is a mistake of unit or year.
-_MAX_MILLISECONDS_AHEAD = 24 * 3600 * 1000
+_MAX_MILLISECONDS_AHEAD = DAY
 
 # A number's size tells what it counts. `files.times` builds its SQL from the same ranges.
 # Digits that spell a date, such as 20240531, perhaps followed by minutes or seconds. These come first.

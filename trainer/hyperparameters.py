@@ -71,12 +71,13 @@ class Hyperparameters(BaseModel):
 class DataSize:
     ratings: int
     rows: int  # users and items that have ratings
+    seen: int = 0
 
     @classmethod
     def of(cls, data: Interactions) -> "DataSize":
         ratings = data.ratings
         rows = sum(int(np.count_nonzero(np.bincount(keys))) for keys in (ratings.users, ratings.items))
-        return cls(len(ratings), rows)
+        return cls(len(ratings), rows, len(data.seen))
 
     def affordable_sweeps(self, rank: int, hints: bool) -> float:
         """Return how many sweeps take about two seconds of one core.
@@ -87,7 +88,7 @@ class DataSize:
         if hints:
             # Rows with few ratings are cheaper. Only the slow implicit factors gain by more sweeps.
             of_rows = min(of_rows, 100 * self.rows + 40 * self.ratings)
-        return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + of_rows))
+        return 2.2e9 / (math.pow(math.ceil((rank + 2) / 16), 1.3) * (14 * self.ratings + of_rows + 1))
 
     @property
     def is_costly(self) -> bool:
@@ -106,10 +107,10 @@ def hyperparameters_for(
     options: TrainingOptions, size: DataSize, tuned: dict[str, object]
 ) -> Hyperparameters:
     """Combine the preset, what tuning found, and the user's overrides, in rising precedence."""
-    best = options.preset == Preset.BEST
+    best, picks = options.preset == Preset.BEST, size.ratings + size.seen
     params = Hyperparameters(
-        link_penalty=max(0.6 * math.sqrt(size.ratings), 5),
-        head=round(min(max(25 * size.ratings ** (1 / 3), 2000), 8000) * (1.6 if best else 1)),
+        link_penalty=max(0.6 * math.sqrt(picks), 5),
+        head=round(min(max(25 * picks ** (1 / 3), 2000), 8000) * (1.6 if best else 1)),
         links=500 if best else 200,
     ).but(**tuned)
     if options.algorithm != Algorithm.AUTO:

@@ -20,13 +20,15 @@ _LEAST_ITEMS, _SHARE, _MEDIANS = 500, 0.1, 20
 def bounded(data: Interactions) -> Interactions:
     """Return the data to learn from. Ordinary data is returned as it is."""
     ratings = data.ratings
-    if (kept := _within_bounds(ratings.users, ratings.items)) is not None:
+    if len(ratings) and (kept := _within_bounds(ratings.users, ratings.items)) is not None:
         data = data.without(~kept)
     ratings, seen = data.ratings, data.seen
     if np.bincount(seen.users).max(initial=0) > _LEAST_ITEMS:
         kept = _within_bounds(np.append(seen.users, ratings.users), np.append(seen.items, ratings.items))
         if kept is not None:
             data = data.without(~kept[: len(seen)], Kind.SEEN)
+    if not len(ratings):
+        return data
     used = data.used_scale
     if ratings.values.min() < used.at(-1) or ratings.values.max() > used.at(2):
         data = replace(data, values=data.values.clip(used.at(-1), used.at(2)))

@@ -19,6 +19,7 @@ class Preset(StrEnum):
 
 
 class Split(StrEnum):
+    AUTO = "auto"
     RANDOM = "random"
     K_FOLD = "k-fold"
     TIME = "time"

@@ -1,6 +1,7 @@
 """One whole training: tune if needed, fit, measure, and judge the result."""
 
-from dataclasses import asdict, dataclass
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,28 +9,31 @@ import numpy as np
 from penchant.arrays import Mask
 from penchant.errors import PenchantError
 from penchant.interactions import Interactions
-from penchant.model.item_graph import ItemGraph
+from penchant.model.histories import UserHistories
 from penchant.model.model import Model
 from penchant.progress import ReportProgress
 from penchant.trainer import influence
 from penchant.trainer.algorithms.calibration import calibrate, calibrate_like
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
-from penchant.trainer.algorithms.list_model import fit_item_graph
+from penchant.trainer.algorithms.list_model import ListModel, fit_list_model
 from penchant.trainer.algorithms.member import Member
 from penchant.trainer.evaluation import gate
-from penchant.trainer.evaluation.splits import hashed_part, random_part
+from penchant.trainer.evaluation.splits import hashed_part, judged_kinds, random_part
 from penchant.trainer.evaluation.validation import Evaluation, evaluate_model
 from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
-from penchant.trainer.options import Preset, TrainingOptions, TrainingRequest
-from penchant.trainer.tuning import has_open_settings, tune
+from penchant.trainer.options import Preset, Split, TrainingOptions, TrainingRequest
+from penchant.trainer.rehearsal import ReadCatalogue, Rehearsal, Rehearsed, rehearse
+from penchant.trainer.tuning import LEAST_TO_TUNE, has_open_settings, tune
 from penchant.trainer.workers import Progress, Workers
 
-# With fewer ratings, nothing is held out; with fewer than the second figure, nothing is tuned.
-_LEAST_TO_CHECK, _LEAST_TO_TUNE = 50, 2000
+# Of fewer events, nothing is held out.
+_LEAST_TO_CHECK = 50
 # Settings are searched for again when the data has grown or shrunk by this factor, or when the
 # held-out RMSE, as a share of the bias baseline's, has risen by this much.
 _GROWTH, _DRIFT = 2, 0.03
 _JUDGED_USERS = 1500
+# The members of a rehearsal run this share of the sweeps.
+_REHEARSAL_SWEEPS = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,57 +60,79 @@ def train(
     previous: Previous | None,
     workers: Workers,
     report_progress: ReportProgress = lambda *_: None,
+    read_catalogue: ReadCatalogue = list,
 ) -> Trained:
-    if not len(data.ratings):
-        raise PenchantError("There are no ratings to train on. Import or post some first.")
+    if not len(data.picks):
+        raise PenchantError("There are no ratings or seen events to train on.")
     served, progress = data.without_rated_seen(), Progress(report_progress)
     data = influence.bounded(served)
-    ratings = data.ratings
+    ratings, rehearsal = data.ratings, Rehearsal.of(served, data, read_catalogue)
     options = request.options or (
         TrainingOptions(**previous.record["choice"]) if previous else TrainingOptions()
     )
 
-    tuning = None if request.search else _reusable_tuning(previous, options, len(ratings))
+    sizes = {"ratings": len(ratings), "picks": len(data.picks)}
+    tuning = None if request.search else _reusable_tuning(previous, options, sizes, rehearsal is not None)
     if tuning is None:
         found = {}
-        if options.preset != Preset.PAPER and len(ratings) >= _LEAST_TO_TUNE and has_open_settings(options):
+        if options.preset != Preset.PAPER and len(data.picks) >= LEAST_TO_TUNE and has_open_settings(options):
             long = request.search or options.preset == Preset.BEST
-            found = tune(data, options, request.seed, long, workers, progress)
-        tuning = {"found": found, "ratings": len(ratings)}
+            found = tune(data, rehearsal, options, request.seed, long, workers, progress)
+        tuning = {"found": found, **sizes, "replayed": rehearsal is not None}
     params = hyperparameters_for(options, DataSize.of(data), tuning["found"])
 
+    rehearsing = None
+    if rehearsal:
+        of_past = hyperparameters_for(options, DataSize.of(rehearsal.past), tuning["found"])
+        rehearsing = _start_rehearsal(rehearsal, of_past, request.seed, workers, progress)
     changes = gate.RatingChanges.of(ratings, previous.model) if previous else None
-    judged, newest = _hold_out(ratings, previous, changes, np.random.default_rng([request.seed, 1]))
+    judged, newest = (
+        _hold_out(data),
+        _newest(data, previous, changes, np.random.default_rng([request.seed, 1])),
+    )
     training_set = TrainingSet.of(data, judged | newest, params.bayesian)
     checked, evaluation, model, members = _fit(
         training_set, served, judged, params, request.seed, workers, progress
     )
+    rehearsed: Rehearsed | None = (
+        progress.gather("Learning the ranker", [rehearsing])[0] if rehearsing else None
+    )
+    if rehearsed:
+        model = replace(model, ranker=rehearsed.ranker)
     if not all(np.isfinite(part).all() for part in _numbers_of(model)):
         raise PenchantError(
             "Training gave a model with values that are not numbers, so it was not published."
         )
 
-    metrics = evaluation.figures if evaluation else {}
+    shown = rehearsed.evaluation if rehearsed else evaluation
+    metrics = shown.figures if shown else {}
     # The interval was fitted to these very ratings.
     metrics.get("model", {}).pop("interval_coverage", None)
+    spread = training_set.sample.spread if training_set.sample else 0
     record = {
         "choice": asdict(options),
         "seed": request.seed,
         "settings": params.model_dump(),
         "tuning": {"relative_rmse": _relative_rmse(metrics)} | tuning,
         "ratings": len(ratings),
-        "held_out": int(judged.sum()),
+        "picks": len(ratings) + len(data.seen),
+        "split": Split.TIME if rehearsed else Split.RANDOM,
+        "held_out": rehearsal.judging.event_count if rehearsal else int(judged.sum()),
         "metrics": metrics,
-        "member_weights": model.ensemble.shares.tolist(),
-        "curves": [np.round(np.sqrt(one.losses) * training_set.sample.spread, 4).tolist() for one in members],
+        "ranker": "learned" if len(model.ranker.network) else "default",
+        "member_weights": model.ensemble.shares.tolist()[: len(members)],
+        "curves": [np.round(np.sqrt(one.losses) * spread, 4).tolist() for one in members],
     }
     reason = None
     if previous and changes and checked and evaluation:
         before = None if changes.have_replaced(previous.record["ratings"]) else previous.results
-        reason = gate.rejection_reason(checked, evaluation, previous.model, before, ratings.take(newest))
+        fresh = ratings.take(newest[: len(ratings)])
+        reason = gate.rejection_reason(checked, evaluation, previous.model, before, fresh)
+        reason = reason or (rehearsed and gate.replay_rejection_reason(rehearsed.evaluation, previous.model))
         if reason:
-            raters = ratings.users[changes.added | changes.changed]
-            refusals = (previous.refusals or gate.Refusals()).after(raters, len(ratings))
+            seen = judged_kinds(data).seen
+            users = np.append(ratings.users[changes.added | changes.changed], seen.users[seen.fresh])
+            refusals = (previous.refusals or gate.Refusals()).after(users, len(ratings) + len(seen))
             record["refusals"] = refusals._asdict()
             reason = reason if refusals.counted <= gate.MOST_REFUSALS else None
     return Trained(model, record, reason, gate.HeldOutResults.of(evaluation) if evaluation else None)
@@ -121,55 +147,114 @@ def _fit(
     workers: Workers,
     progress: Progress,
 ) -> tuple[Model | None, Evaluation | None, Model, list[Member]]:
-    """Return the model that lacks the held-out ratings, its evaluation, the whole one and its members."""
+    """Return the model that lacks the held-out picks, its evaluation, the whole one and its members.
+
+    What is held out at random has no place in time, so that first model is one of undated events.
+    """
     wholes = [False, True] if judged.any() else [True]
     shared = workers.share(training_set)
-    running = [
-        workers.submit(fit_member, shared, wholes, params, seed, index) for index in range(params.members)
-    ]
-    running += [workers.submit(_fit_item_graph, shared, whole, params) for whole in wholes]
-    results = progress.gather("Fitting", running)
-    stages, graphs = list(zip(*results[: params.members], strict=True)), results[params.members :]
-    checking = workers.submit(_check, shared, judged, stages[0], graphs[0], params) if judged.any() else None
-    model = assemble(training_set.data, training_set.sample, stages[-1], graphs[-1], params, served)
+    members = _start_members(training_set, shared, wholes, params, seed, workers)
+    lists = [workers.submit(_fit_lists, shared, whole, params) for whole in wholes]
+    progress.gather("Fitting", members + lists)
+    first, last = ([one.result()[stage] for one in members] for stage in (0, -1))
+    checking = (
+        workers.submit(_check, shared, judged, first, lists[0].result(), params) if judged.any() else None
+    )
+    model = assemble(training_set.data, training_set.sample, last, lists[-1].result(), params, served)
     if checking is None:
-        return None, None, model, list(stages[-1])
+        return None, None, model, last
     [(checked, evaluation)] = progress.gather("Measuring", [checking])
-    return checked, evaluation, calibrate_like(model, checked), list(stages[-1])
+    return checked, evaluation, calibrate_like(model, checked), last
 
 
-def _fit_item_graph(training_set: TrainingSet, whole: bool, params: Hyperparameters) -> ItemGraph:
-    return fit_item_graph(training_set.part(whole), params)
+def _start_members(
+    training_set: TrainingSet,
+    shared: TrainingSet,
+    wholes: list[bool],
+    params: Hyperparameters,
+    seed: int,
+    workers: Workers,
+) -> list[Future[list[Member]]]:
+    count = params.members if training_set.sample else 0
+    return [workers.submit(fit_member, shared, wholes, params, seed, index) for index in range(count)]
+
+
+def _fit_lists(training_set: TrainingSet, whole: bool, params: Hyperparameters) -> ListModel:
+    return fit_list_model(training_set.part(whole), params, with_order=whole)
 
 
 def _check(
-    training_set: TrainingSet, judged: Mask, members: list[Member], graph: ItemGraph, params: Hyperparameters
+    training_set: TrainingSet, judged: Mask, members: list[Member], lists: ListModel, params: Hyperparameters
 ) -> tuple[Model, Evaluation]:
-    train, held_out = training_set.part(whole=False), training_set.data.ratings.take(judged)
-    model = calibrate(assemble(train, training_set.sample, members, graph, params), held_out, params.bayesian)
+    train, held_out = training_set.part(whole=False).undated(), judged_kinds(training_set.data).take(judged)
+    model = calibrate(
+        assemble(train, training_set.sample, members, lists, params), held_out.ratings, params.bayesian
+    )
     return model, evaluate_model(model, train, held_out, _JUDGED_USERS)
 
 
-def _hold_out(
-    ratings: Interactions,
+def _start_rehearsal(
+    rehearsal: Rehearsal, params: Hyperparameters, seed: int, workers: Workers, progress: Progress
+) -> Future[Rehearsed]:
+    """Fit a model to the past. Its replay then runs beside the fit to all events."""
+    params = (
+        params.but(sweeps=max(round(_REHEARSAL_SWEEPS * params.sweeps), 2)) if params.bayesian else params
+    )
+    training_set = TrainingSet.of(rehearsal.past, _hold_out(rehearsal.past), params.bayesian)
+    shared = workers.share(training_set)
+    lists = workers.submit(_fit_lists, shared, True, params)
+    running = [lists, *_start_members(training_set, shared, [False], params, seed, workers)]
+    _, *members = progress.gather("Fitting the past", running)
+    parts = [one for [one] in members], lists.result(), params, seed
+    return workers.submit(_rehearse, workers.share(rehearsal), shared, *parts)
+
+
+def _rehearse(
+    rehearsal: Rehearsal,
+    training_set: TrainingSet,
+    members: list[Member],
+    lists: ListModel,
+    params: Hyperparameters,
+    seed: int,
+) -> Rehearsed:
+    train, held_out = (
+        training_set.part(whole=False),
+        judged_kinds(training_set.data).take(training_set.held_out),
+    )
+    model = calibrate(
+        assemble(train, training_set.sample, members, lists, params), held_out.ratings, params.bayesian
+    )
+    return rehearse(rehearsal, replace(model, histories=UserHistories.of(rehearsal.served)), seed)
+
+
+def _hold_out(data: Interactions) -> Mask:
+    """Choose some of the `judged_kinds`, to calibrate and check a model on."""
+    judged = judged_kinds(data)
+
+    def part(events: Interactions) -> Mask:
+        size = len(events) if len(events) >= _LEAST_TO_CHECK else 0
+        return hashed_part(events.users, events.items, min(size // 10, max(10_000, min(size // 100, 50_000))))
+
+    return np.append(part(judged.ratings), part(judged.seen))
+
+
+def _newest(
+    data: Interactions,
     previous: Previous | None,
     changes: gate.RatingChanges | None,
     random: np.random.Generator,
-) -> tuple[Mask, Mask]:
-    """Choose some of all ratings for the metrics, and some of the newest to compare versions on."""
-    newest = np.zeros(len(ratings), np.bool_)
-    if len(ratings) < _LEAST_TO_CHECK:
-        return newest, newest
-    count = min(len(ratings) // 10, max(10_000, min(len(ratings) // 100, 50_000)))
-    if previous and changes:
+) -> Mask:
+    """Choose some of the newest ratings, to compare versions on."""
+    ratings, newest = data.ratings, np.zeros(len(judged_kinds(data)), np.bool_)
+    if previous and changes and len(ratings) >= _LEAST_TO_CHECK:
         added = np.flatnonzero(changes.added)
         added = added[gate.is_established(previous.model, ratings.users[added])]
         newest[added] = random_part(len(added), min(len(added) // 4, 2000), random)
-    return hashed_part(ratings.users, ratings.items, count), newest
+    return newest
 
 
 def _reusable_tuning(
-    previous: Previous | None, options: TrainingOptions, ratings: int
+    previous: Previous | None, options: TrainingOptions, sizes: dict[str, int], is_replayed: bool
 ) -> dict[str, Any] | None:
     """Return what the active version's tuning found, unless the question or the data has changed since."""
     if (
@@ -179,22 +264,22 @@ def _reusable_tuning(
     ):
         return None
     tuning: dict[str, Any] = previous.record["tuning"]
-    if tuning["ratings"] < _LEAST_TO_TUNE <= ratings:
-        return None
+    for name, size in sizes.items():
+        before = tuning.get(name, tuning["ratings"])
+        if before < LEAST_TO_TUNE <= size or not before / _GROWTH < (size or 0.5) < (before or 0.5) * _GROWTH:
+            return None
     then, now = tuning["relative_rmse"], _relative_rmse(previous.record["metrics"])
-    if not 1 / _GROWTH < ratings / tuning["ratings"] < _GROWTH or (then and now and now > then + _DRIFT):
+    if tuning.get("replayed", False) != is_replayed or (then and now and now > then + _DRIFT):
         return None
     return tuning
 
 
 def _relative_rmse(metrics: dict[str, dict[str, float]]) -> float | None:
-    return (
-        metrics["model"]["rmse"] / metrics["biases"]["rmse"]
-        if metrics and metrics["biases"]["rmse"]
-        else None
-    )
+    baseline = metrics.get("biases", {}).get("rmse")
+    return metrics["model"]["rmse"] / baseline if baseline else None
 
 
 def _numbers_of(model: Model) -> list[Any]:
     arrays, numbers = model.pack()
+    del arrays["histories.picks.values"]  # a seen event's is NaN
     return [array for array in arrays.values() if array.dtype.kind == "f"] + list(numbers.values())

@@ -1,4 +1,7 @@
-"""Settings that follow the data: a walk along each setting's ladder, judged on a validation part."""
+"""Settings that follow the data: a walk along each setting's ladder, judged on a validation part.
+
+That part is a replay of what followed the training events, or a random one where events have no order.
+"""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -7,21 +10,26 @@ from itertools import zip_longest
 
 import numpy as np
 
+from penchant.arrays import NO_FLOATS
 from penchant.interactions import Interactions
-from penchant.model.item_graph import ItemGraph
 from penchant.model.model import Model
 from penchant.trainer.algorithms.calibration import calibrate
 from penchant.trainer.algorithms.fitting import ALGORITHMS, TrainingSet, assemble, fit_member
-from penchant.trainer.algorithms.list_model import fit_item_graph
+from penchant.trainer.algorithms.list_model import ListModel, fit_list_model
 from penchant.trainer.evaluation.metrics import ListTask, clearly_above, errors_of
-from penchant.trainer.evaluation.splits import random_part
+from penchant.trainer.evaluation.replay import Moments, Replay
+from penchant.trainer.evaluation.splits import judged_kinds, random_part
+from penchant.trainer.evaluation.validation import replayed_lists
 from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
 from penchant.trainer.options import Algorithm, TrainingOptions
+from penchant.trainer.rehearsal import Rehearsal
 from penchant.trainer.workers import Progress, Workers
 
 Tuned = dict[str, object]
 Ladders = dict[str, Sequence[object]]
 
+# With fewer picks the lists are not tuned, and with fewer ratings the rating model is not.
+LEAST_TO_TUNE = 2000
 # The search runs a dozen fits or more, so of larger data it takes about this many ratings.
 MOST_RATINGS = 10_000_000
 # Past this many ratings, higher ranks are worth their cost even in a short search.
@@ -35,12 +43,47 @@ _LINK_LADDERS: Ladders = {"disliked": (0.25, 0.5, 0.75, 1), "tail": (0.1, 0.3, 1
 _SEARCH_LADDERS: Ladders = {"pickiness": (0.2, 0.4, 0.7, 1.1, 1.7), "popularity": (0.003, 0.03, 0.15, 0.5, 2)}
 
 
+_FOLDED_IN_EVENTS = 2_000_000
+
+
 @dataclass(frozen=True, slots=True)
-class _Validation:
+class _RandomPart:
     training_set: TrainingSet
     train: Interactions
-    held_out: Interactions
+    held_out: Interactions  # the ratings
     task: ListTask
+
+    def calibrated(self, model: Model, params: Hyperparameters) -> Model:
+        return calibrate(model, self.held_out, params.bayesian)
+
+    def errors(self, model: Model) -> np.ndarray:
+        return errors_of(model, self.held_out)
+
+    def gains(self, model: Model) -> np.ndarray:
+        return self.task.gains(self.task.lists_of(model))
+
+
+@dataclass(frozen=True, slots=True)
+class _ReplayedPart:
+    training_set: TrainingSet
+    train: Interactions
+    replay: Replay
+    questions: Moments
+
+    def calibrated(self, model: Model, params: Hyperparameters) -> Model:
+        return model
+
+    def errors(self, model: Model) -> np.ndarray:
+        ratings = self.replay.timeline.values[self.replay.ratings()[0]]
+        return self.replay.estimates(model, NO_FLOATS, _FOLDED_IN_EVENTS)[:, 0] - ratings  # type: ignore[no-any-return]
+
+    def gains(self, model: Model) -> np.ndarray:
+        parts = model, model.scorer(), self.questions, self.train, {"model": model.ranker}
+        task, lists = replayed_lists(self.replay, *parts, with_baselines=False)
+        return task.gains(lists["model"])
+
+
+_Validation = _RandomPart | _ReplayedPart
 
 
 def has_open_settings(options: TrainingOptions) -> bool:
@@ -51,19 +94,35 @@ def has_open_settings(options: TrainingOptions) -> bool:
 
 
 def tune(
-    data: Interactions, options: TrainingOptions, seed: int, long: bool, workers: Workers, progress: Progress
+    data: Interactions,
+    rehearsal: Rehearsal | None,
+    options: TrainingOptions,
+    seed: int,
+    long: bool,
+    workers: Workers,
+    progress: Progress,
 ) -> Tuned:
     """Return the settings that did better than the preset's. The user's overrides are left alone."""
-    random = np.random.default_rng(seed)
-    share = MOST_RATINGS / len(data.ratings)
-    part = _some_users(data, share, random) if share < 1 else data
-    size = DataSize.of(part)
+    random, whole = np.random.default_rng(seed), rehearsal.past if rehearsal else data.undated()
+    share = MOST_RATINGS / len(judged_kinds(whole))
+    part = _some_users(whole, share, random) if share < 1 else whole
+    size, judged = DataSize.of(part), judged_kinds(part)
     start = hyperparameters_for(options, size, {})
-    training_set = TrainingSet.of(
-        part, random_part(size.ratings, min(size.ratings // 8, 150_000), random), start.bayesian
-    )
-    tuned = _search(training_set, options, size, seed, long, workers, progress)
-    if part is not data and isinstance(penalty := tuned.get("link_penalty"), float):
+    validation: _Validation
+    if rehearsal:
+        training_set = TrainingSet.of(part, np.zeros(len(judged), np.bool_), start.bayesian)
+        questions = rehearsal.learning.questions(4000 if long else 1500, random)
+        validation = _ReplayedPart(training_set, part, rehearsal.learning, questions)
+    else:
+        held_out = random_part(len(judged), min(len(judged) // 8, 150_000), random)
+        held_out[: size.ratings] &= size.ratings >= LEAST_TO_TUNE or len(judged) == size.ratings
+        training_set = TrainingSet.of(part, held_out, start.bayesian)
+        train, test = training_set.part(whole=False), judged.take(held_out)
+        validation = _RandomPart(
+            training_set, train, test.ratings, ListTask.of(train, test, 10_000 if long else 3000)
+        )
+    tuned = _search(validation, options, size, seed, long, workers, progress)
+    if len(part) < len(data) and isinstance(penalty := tuned.get("link_penalty"), float):
         # Its start grows with the data, and the search says by what factor to leave that.
         tuned["link_penalty"] = (
             penalty / start.link_penalty * hyperparameters_for(options, DataSize.of(data), {}).link_penalty
@@ -78,7 +137,7 @@ def _some_users(data: Interactions, share: float, random: np.random.Generator) -
 
 
 def _search(
-    training_set: TrainingSet,
+    part: _Validation,
     options: TrainingOptions,
     size: DataSize,
     seed: int,
@@ -86,9 +145,7 @@ def _search(
     workers: Workers,
     progress: Progress,
 ) -> Tuned:
-    train, held_out = training_set.part(whole=False), training_set.data.ratings.take(training_set.held_out)
-    task = ListTask.of(train, held_out, 10_000 if long else 3000)
-    validation = workers.share(_Validation(training_set, train, held_out, task))
+    validation = workers.share(part)
     tuned: Tuned = {}
 
     # Trials are short, and equally so: with more sweeps, a cheaper member would win for the wrong reason.
@@ -135,63 +192,67 @@ def _search(
                     del trials[one]
 
     # Trials of the rating model make no lists, so the least of list models will do.
-    graph = workers.share(workers.submit(_item_graph, validation, params().but(head=1, links=1)).result())
+    least = workers.share(workers.submit(_list_model, validation, params().but(head=1, links=1)).result())
     is_wide = size.ratings > _LARGE or (long and not size.is_costly)
     ladders = dict(_LONG_RATING_LADDERS if is_wide else _RATING_LADDERS)
     # ELFM-DEGDO's members come in pairs.
     if options.algorithm == Algorithm.AUTO and params().members % 2 == 0:
         ladders["algorithm"] = tuple(ALGORITHMS)
-    if params().bayesian:
-        walk(ladders, _rating_trial, graph, seed)
+    if params().bayesian and len(part.training_set.data.ratings) >= LEAST_TO_TUNE:
+        walk(ladders, _rating_trial, least, seed)
 
-    model = workers.share(workers.submit(_rating_model, validation, graph, seed, params()).result())
+    model = workers.share(workers.submit(_rating_model, validation, least, seed, params()).result())
     start = params().link_penalty
     penalties = [start * (2.0 if long else 2.5) ** power for power in range(-5, 5)]
-    ladders = {"link_penalty": [penalty for penalty in penalties if penalty >= 0.1]} | _LINK_LADDERS
-    if params().head >= np.count_nonzero(task.rated):
-        del ladders["tail"]
-    walk(ladders, _link_trial, model)
-    graph = workers.share(workers.submit(_item_graph, validation, params()).result())
-    walk(_SEARCH_LADDERS, _search_trial, model, graph, params())
+    ladders = {"link_penalty": [penalty for penalty in penalties if penalty >= 0.1]}
+    if isinstance(part, _ReplayedPart):
+        # The ranker that is learned from the replay does the work of the other settings.
+        walk(ladders, _link_trial, model)
+        return tuned
+    # Those of ratings need ratings, and that of the tail needs a tail.
+    idle = {"disliked", "pickiness"} if size.ratings < LEAST_TO_TUNE else set()
+    idle |= {"tail"} if params().head >= np.count_nonzero(part.task.picked) else set()
+    walk(ladders | {name: one for name, one in _LINK_LADDERS.items() if name not in idle}, _link_trial, model)
+    lists = workers.share(workers.submit(_list_model, validation, params()).result())
+    walk(
+        {name: one for name, one in _SEARCH_LADDERS.items() if name not in idle},
+        _search_trial,
+        model,
+        lists,
+        params(),
+    )
     return tuned
 
 
-def _item_graph(validation: _Validation, params: Hyperparameters) -> ItemGraph:
-    return fit_item_graph(validation.train, params)
+def _list_model(validation: _Validation, params: Hyperparameters) -> ListModel:
+    return fit_list_model(validation.train, params, with_order=False)
 
 
-def _rating_model(validation: _Validation, graph: ItemGraph, seed: int, params: Hyperparameters) -> Model:
+def _rating_model(validation: _Validation, lists: ListModel, seed: int, params: Hyperparameters) -> Model:
     """Fit one short member. ELFM-DEGDO's is the evolved one, since its other half is like DWBMF's members."""
-    index = int(params.algorithm == Algorithm.ELFM_DEGDO)
-    members = fit_member(validation.training_set, [False], params, seed, index)
+    index, training_set = int(params.algorithm == Algorithm.ELFM_DEGDO), validation.training_set
+    members = fit_member(training_set, [False], params, seed, index) if training_set.sample else []
     model = assemble(
-        validation.train,
-        validation.training_set.sample,
-        members,
-        graph,
-        params.but(algorithm=Algorithm.DWBMF),
+        validation.train, training_set.sample, members, lists, params.but(algorithm=Algorithm.DWBMF)
     )
-    return calibrate(model, validation.held_out, params.bayesian)
+    return validation.calibrated(model, params)
 
 
 def _rating_trial(
-    validation: _Validation, graph: ItemGraph, seed: int, params: Hyperparameters
+    validation: _Validation, lists: ListModel, seed: int, params: Hyperparameters
 ) -> np.ndarray:
-    return errors_of(_rating_model(validation, graph, seed, params), validation.held_out) ** 2  # type: ignore[no-any-return]
+    return validation.errors(_rating_model(validation, lists, seed, params)) ** 2  # type: ignore[no-any-return]
 
 
 def _link_trial(validation: _Validation, model: Model, params: Hyperparameters) -> np.ndarray:
-    return _list_losses(validation, model, _item_graph(validation, params))
+    return 1 - validation.gains(replace(model, graph=_list_model(validation, params).graph))  # type: ignore[no-any-return]
 
 
 def _search_trial(
-    validation: _Validation, model: Model, graph: ItemGraph, fitted: Hyperparameters, params: Hyperparameters
+    validation: _Validation, model: Model, lists: ListModel, fitted: Hyperparameters, params: Hyperparameters
 ) -> np.ndarray:
-    popularity = graph.popularity * np.float32(params.popularity / fitted.popularity)
-    return _list_losses(
-        validation, model, graph._replace(popularity=popularity, like_exponent=float(params.pickiness))
+    graph = lists.graph._replace(
+        popularity=lists.graph.popularity * np.float32(params.popularity / fitted.popularity),
+        like_exponent=float(params.pickiness) if model.predicts_ratings else 0.0,
     )
-
-
-def _list_losses(validation: _Validation, model: Model, graph: ItemGraph) -> np.ndarray:
-    return 1 - validation.task.gains(validation.task.lists_of(replace(model, graph=graph)))  # type: ignore[no-any-return]
+    return 1 - validation.gains(replace(model, graph=graph))  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""The commit log, dormant ids, lasting dismissals, and which items have a catalogue entry."""
+"""The commit log, dormant ids, lasting dismissals, which items have an entry, and seen events by time."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -30,6 +30,10 @@ def upgrade() -> None:
     )
     op.add_column("penchant_versions", sa.Column("missing_since", sa.BigInteger))
     op.add_column("penchant_seen", sa.Column("plain_seen_at", sa.BigInteger))
+    op.drop_index("penchant_seen_by_item")
+    op.create_index(
+        "penchant_seen_by_item", "penchant_seen", ["item_key", sa.text("coalesce(seen_at, 0)"), "user_key"]
+    )
     op.add_column("penchant_items", sa.Column("catalogued_at", sa.BigInteger))
     for name in ("penchant_users", "penchant_items"):
         op.add_column(name, sa.Column("dormant", sa.Boolean, nullable=False, server_default=sa.false()))

@@ -1,4 +1,4 @@
-"""The command that measures a way of training on ratings that it holds back."""
+"""The command that measures a way of training on events that it holds back."""
 
 import json
 from typing import Annotated
@@ -26,7 +26,10 @@ _HEADINGS = {
 
 @app.command()
 def evaluate(
-    split: Annotated[Split, typer.Option(help="With time, the newest ratings are the test.")] = Split.RANDOM,
+    split: Annotated[
+        Split,
+        typer.Option(help="With time, the newest events are replayed. Auto does that if they are dated."),
+    ] = Split.AUTO,
     test_share: Annotated[float, typer.Option(min=0, max=1, help="For a random or a time split.")] = 0.2,
     folds: Annotated[int, typer.Option(min=2, max=100, help="For a k-fold split.")] = 5,
     algorithm: AlgorithmOption = Algorithm.AUTO,
@@ -35,30 +38,37 @@ def evaluate(
     overrides: SetOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with each round's figures.")] = False,
 ) -> None:
-    """Train on part of the ratings, and measure on the rest beside simple baselines.
+    """Train on part of the events, and measure on the rest beside simple baselines.
 
-    Nothing is published. No test rating reaches training or tuning.
+    Nothing is published. No test event reaches training or tuning.
     """
     from penchant.store import feed
     from penchant.store.datasets import load_interactions
+    from penchant.trainer.evaluation.replay import choose_cut
     from penchant.trainer.evaluation.splits import split_rounds
     from penchant.trainer.experiment import mean_figures, run_round
     from penchant.trainer.workers import open_workers
 
     request = TrainingRequest(options_of(algorithm, preset, overrides), seed)
     with open_installation() as (settings, store):
-        data, _ = load_interactions(store, with_times=split is Split.TIME)
-        catalogue = feed.everything(store).items
+        data, _ = load_interactions(store)
+        catalogue = feed.catalogue(store)
+    data = data.without_rated_seen()
+    if split is Split.AUTO:
+        split = Split.RANDOM if choose_cut(data.picks) is None else Split.TIME
+    # With a random split, events that came after a test event would give it away.
+    data, whole = (data, data) if split is Split.TIME else (data.undated(), None)
     with open_workers(settings.threads, settings.dask_scheduler) as workers, progress_bar() as report:
         rounds, sizes = [], []
         for known, test in split_rounds(data, split, test_share, folds, seed):
-            rounds.append(run_round(known, test, request, workers, report, catalogue))
-            sizes.append(len(test))
+            rounds.append(run_round(known, test, whole, request, workers, report, catalogue))
+            sizes.append(len(test.ratings if len(data.ratings) else test))
     figures, ratings = mean_figures(rounds), len(data.ratings)
     if as_json:
         print(json.dumps({"split": split, "ratings": ratings, "mean": figures, "rounds": rounds}, indent=2))
         return
-    print(f"Held out {sizes[0]:,} of {ratings:,} ratings. Split: {split}. Rounds: {len(rounds)}.")
+    among = f"{ratings:,} ratings" if ratings else f"{len(data.seen):,} seen events"
+    print(f"Held out {sizes[0]:,} of {among}. Split: {split}. Rounds: {len(rounds)}.")
     rows = [
         [name, *(f"{one[key]:.4f}" if key in one else "" for key in _HEADINGS)]
         for name, one in figures.items()

@@ -76,7 +76,7 @@ def status() -> None:
         "Active": "no version yet",
     }
     if now.active:
-        trained = f"trained {ago(now.active.created_at)} on {counted(now.active.rating_count, 'rating')}"
+        trained = f"trained {ago(now.active.created_at)} on {now.active.trained_on}"
         lines["Active"] = f"version {now.active.number}, {trained}"
         if now.pinned:
             lines["Pinned"] = "until `penchant models release`"

@@ -7,7 +7,7 @@ import typer
 from penchant.cli.installation import open_installation
 from penchant.errors import PenchantError
 from penchant.progress import progress_bar
-from penchant.trainer.options import Algorithm, Preset, TrainingOptions, TrainingRequest
+from penchant.trainer.options import Algorithm, Preset, Split, TrainingOptions, TrainingRequest
 
 app = typer.Typer()
 
@@ -16,7 +16,7 @@ PresetOption = Annotated[
     Preset,
     typer.Option(help="paper: as published. best: up to ten times as long, for a little more accuracy."),
 ]
-SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and ratings give the same result.")]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed and data give the same result.")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Fix a hyperparameter, such as rank=62. Repeatable."),
@@ -30,7 +30,7 @@ def train(
     seed: SeedOption = 0,
     overrides: SetOption = None,
 ) -> None:
-    """Fit a model to the stored ratings, publish it and activate it.
+    """Fit a model to the stored events, publish it and activate it.
 
     The first training also searches for settings. The background trainer keeps the choices made here.
     """
@@ -69,7 +69,12 @@ def _publish(request: TrainingRequest) -> None:
         ["algorithm", "members", "rank", *record["tuning"]["found"], *record["choice"]["overrides"]]
     )
     print("Settings:", ", ".join(f"{name}={record['settings'][name]}" for name in shown))
-    if metrics := record["metrics"]:
-        for label, key, rival in (("RMSE", "rmse", "biases"), ("NDCG@10", "ndcg", "popularity")):
-            if key in metrics["model"]:
-                print(f"Held-out {label}: {metrics['model'][key]:.4f} ({rival}: {metrics[rival][key]:.4f})")
+    metrics, is_replay = record["metrics"], record["split"] == Split.TIME
+    for label, key, rivals in (("RMSE", "rmse", ["biases"]), ("NDCG@10", "ndcg", ["popularity", "trending"])):
+        if key in metrics.get("model", {}):
+            beside = ", ".join(f"{name}: {metrics[name][key]:.4f}" for name in rivals if name in metrics)
+            print(
+                f"{'Replayed' if is_replay else 'Held-out'} {label}: {metrics['model'][key]:.4f} ({beside})"
+            )
+    if not published.version.rating_count:
+        print("Without ratings, it makes lists and predicts no ratings.")

@@ -18,7 +18,7 @@ from penchant.files.options import ReadOptions, Source, Subject, Wording
 from penchant.files.workspace import Workspace, open_workspace
 from penchant.interactions import Interactions, Kind
 from penchant.items import Edit
-from penchant.scale import Scale
+from penchant.scale import DEFAULT_SCALE, Scale
 
 # A column's name, or None for no column. Where the frames differ: {"ratings": ..., "seen": ..., "items": ...}
 Column: TypeAlias = Hashable | Mapping[str, Hashable]
@@ -50,7 +50,7 @@ class Frames:
     user_ids: list[str]  # by key
     item_ids: list[str]
     edits: list[Edit]  # one for each item of the catalogue
-    pair_names: list[str]  # of the ratings' columns of users and of items
+    pair_names: list[str]  # of the first frame's columns of users and of items
 
 
 _WORDING = Wording(
@@ -84,7 +84,7 @@ def read_frames(
     given: dict[Subject, object] = {"ratings": ratings, "seen": seen, "items": items}
     frames: dict[Subject, Frame] = {}
     for subject, data in given.items():
-        if data is not None or subject == "ratings":
+        if data is not None or (subject == "ratings" and seen is None):
             with _about(subject):
                 frames[subject] = Frame(data)
     chosen = _read_options(frames, options)
@@ -105,22 +105,24 @@ def read_frames(
             scale = events.check_entries(workspace, source, chosen[subject], scale)
             _refuse_bad(workspace, source)
             rows, _ = events.keep_newest(workspace, subject == "ratings", times.now(), lambda *_: None)
-            if subject == "ratings" and not rows.count:
-                raise PenchantError("The frame has no ratings, and a model needs some to learn from.")
-            assert scale
+            if not rows.count and not parts and (subject == "seen" or seen is None):
+                what = "seen events" if subject == "seen" else subject
+                raise PenchantError(f"The frame has no {what}, and a model needs some to learn from.")
             users, things = _give_keys(user_keys, rows.users), _give_keys(item_keys, rows.items)
             if columns := [np.concatenate(column) for column in zip(*rows.batches, strict=True)]:
                 columns[:2] = users[columns[0]], things[columns[1]]
-                parts.append(_ratings(scale, *columns) if subject == "ratings" else _seen(*columns))
-    assert scale
+                parts.append(
+                    _ratings(scale or DEFAULT_SCALE, *columns) if subject == "ratings" else _seen(*columns)
+                )
     interactions = Interactions.of(
         *map(np.concatenate, zip(*parts, strict=True)),
-        scale=scale,
+        scale=scale or DEFAULT_SCALE,
         user_count=len(user_keys),
         item_count=len(item_keys),
     )
-    source = frames["ratings"].source
-    found = choose_columns(source, chosen["ratings"])
+    first = next(iter(frames))
+    source = frames[first].source
+    found = choose_columns(source, chosen[first])
     names = [source.names[found[role]] for role in _PAIR]
     return Frames(interactions, list(user_keys), list(item_keys), edits, names)
 

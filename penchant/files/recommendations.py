@@ -22,7 +22,7 @@ from penchant.store.replica import Replica, still_continues
 from penchant.store.state import State
 
 # The user, the rank from 1, the item, its score and its predicted rating.
-Row: TypeAlias = tuple[str, int, str, float, float]
+Row: TypeAlias = tuple[str, int, str, float, float | None]
 
 
 def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row]:
@@ -36,7 +36,9 @@ def recommendations(settings: Settings, k: int, rank_by: RankBy) -> Iterator[Row
             raise PenchantError("There is no model yet. Run `penchant train`.")
         loaded = LoadedModel(snapshot.model, snapshot.version.number, snapshot.version.revision)
         replica.serve(loaded, *replica.prepare_to_serve(store, loaded))
-    return _rows(settings, replica, finish(replica.recommender.lists.query(ListOptions(k, rank_by=rank_by))))
+    return _rows(
+        settings, replica, finish(replica.recommender.lists.personal_query(ListOptions(k, rank_by=rank_by)))
+    )
 
 
 def _require_timeline(store: Store, earlier: State) -> None:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from penchant.files.frames import FrameOptions, Frames, read_frames
-from penchant.items import Item
+from penchant.items import Item, ItemColumns
 from penchant.progress import ReportProgress, progress_anywhere
 from penchant.recommender.in_memory import Contents
 from penchant.times import now
@@ -30,10 +30,17 @@ def fit(
         report("Reading", 0, 0)
         data, time = read_frames(*frames, **columns), now()
         _warn_of_unmatched_ids(data)
+        items = {id: Item.blank(key, id, time) for key, id in enumerate(data.item_ids)}
+        items |= {edit.id: edit.apply(items[edit.id], time) for edit in data.edits}
         with open_workers(threads) as workers:
-            trained = train(data.interactions, request, None, workers, report)
-    items = {id: Item.blank(key, id, time) for key, id in enumerate(data.item_ids)}
-    items |= {edit.id: edit.apply(items[edit.id], time) for edit in data.edits}
+            trained = train(
+                data.interactions,
+                request,
+                None,
+                workers,
+                report,
+                lambda: [ItemColumns.of_items(items.values())],
+            )
     return Contents(
         trained.model, trained.record["metrics"], data.pair_names, data.user_ids, list(items.values()), []
     )

@@ -21,7 +21,7 @@ from penchant.system import sync
 
 _POINTER = "recommender.json"
 _SNAPSHOT_NAME = re.compile("snapshot-[0-9a-f]{16}")
-_LISTS = "pair_names", "user_ids", "items", "ratings"
+_LISTS = "pair_names", "user_ids", "items", "events"
 
 
 def save(folder: Path, contents: Contents) -> None:
@@ -62,9 +62,9 @@ def load(folder: Path) -> Contents:
         ) from None
     except OSError as error:
         raise PenchantError(f"Cannot read {folder}: {error}.") from None
-    names, users, items, ratings = (orjson.loads(snapshot.arrays[f"library.{name}"].data) for name in _LISTS)
+    names, users, items, events = (orjson.loads(snapshot.arrays[f"library.{name}"].data) for name in _LISTS)
     model = Model.unpack(snapshot.arrays, snapshot.facts["model"])
-    return Contents(model, snapshot.facts["metrics"], names, users, [Item(*row) for row in items], ratings)
+    return Contents(model, snapshot.facts["metrics"], names, users, [Item(*row) for row in items], events)
 
 
 def _read_pointer(folder: Path) -> tuple[Path, str]:

@@ -47,7 +47,7 @@ def _usable(
     count = 0
     for n in range(len(items)):
         row = row_of(ensemble.items, items[n])
-        if ensemble.items.totals[row] > 0:
+        if ensemble.items.totals[row] > 0 and not math.isnan(values[n]):
             rows[count], indices[count], weights[count] = row, n, ensemble.items.precision_weights[row]
             targets[count] = (values[n] - prior.centre) / prior.spread
             count += 1
@@ -84,10 +84,12 @@ def _build_quadratic(
 
 
 @kernel
-def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, values: Floats) -> FactorTable:
-    """Return a row for each run of ratings between two offsets."""
+def fold_in(
+    ensemble: Ensemble, prior: Prior, starts: Offsets, ends: Offsets, items: Keys, values: Floats
+) -> FactorTable:
+    """Return a row for each run of events from a start to its end. A value is NaN without a rating."""
     factors = ensemble.items.factors
-    count, (_, members, width) = len(offsets) - 1, factors.shape
+    count, (_, members, width) = len(starts), factors.shape
     users = FactorTable(
         np.empty((count, members, width), np.float32),
         np.empty((count, members), np.float32),
@@ -96,7 +98,7 @@ def fold_in(ensemble: Ensemble, prior: Prior, offsets: Offsets, items: Keys, val
     )
     quadratic, mean = np.empty((width + 1, width), np.float32), np.empty(width, np.float32)
     for user in range(count):
-        first, last = offsets[user], offsets[user + 1]
+        first, last = starts[user], ends[user]
         rows, targets, weights, _ = _usable(ensemble, prior, items[first:last], values[first:last])
         loss = 0.0
         for member in range(members):

@@ -1,10 +1,11 @@
 """One trained version, by key.
 
-A list takes four steps. `profile` or `fold_in` gives the user's factors. `item_graph` sums the links from
-their history. `search` scores the few items that can reach the list, with ratings from `ensemble`. `paging`
-then applies groups, diversity and the offset.
+A list takes four steps. `profile` or `fold_in` gives the user's factors. `signals` sums the links from their
+history. `search` has `scoring` score the few items that can reach the list. `paging` then applies groups,
+diversity and the offset.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -17,10 +18,16 @@ from penchant.model import packing
 from penchant.model.ensemble import Ensemble, FactorTable
 from penchant.model.fold_in import Prior, contributions, fold_in
 from penchant.model.histories import UserHistories
-from penchant.model.item_graph import SHIFT, ItemGraph, link_contributions, neighbours
+from penchant.model.item_graph import SHIFT, ItemGraph, neighbours
 from penchant.model.paging import fill_page
-from penchant.model.query import Effects, Estimate, OverBudget, Query, RankBy, Ranked
-from penchant.model.search import BlockBounds, best_for_each, best_items, scores_of
+from penchant.model.popularity import LivePopularity
+from penchant.model.query import Effects, Estimate, OverBudget, Query, Ranked
+from penchant.model.ranker import Ranker
+from penchant.model.scoring import Scorer, relevance_effects
+from penchant.model.search import BlockBounds, Limits, best_for_each, best_items, scores_of
+from penchant.model.signals import Visit
+from penchant.model.terms import NO_TERMS, Terms
+from penchant.model.trends import Trends
 from penchant.scale import Scale
 
 
@@ -38,14 +45,11 @@ class Profile(NamedTuple):
 
     @property
     def event_count(self) -> int:
-        history = self.history
-        return len(history.items) + len(history.seen) + len(history.dismissed)
+        return len(self.history.items) + len(self.history.dismissed)
 
-    @property
-    def interacted(self) -> Keys:
-        """The items that the user rated, and then those that they only saw."""
+    def asking(self, query: Query) -> Visit:
         history = self.history
-        return np.concatenate((history.items, history.seen)) if len(history.seen) else history.items
+        return Visit(history.items, history.values, history.times, query.at, query.min_support)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,13 +58,15 @@ class Model:
 
     `shifts` holds, by item key, how far above the default item to rate one: exactly so if it had no
     ratings at training, and at most so if it had fewer than ESTABLISHED. It may be shorter than the
-    catalogue.
+    catalogue. A `Scorer` has those, and whatever else of the items is newer than the model.
     """
 
     ensemble: Ensemble
     users: FactorTable
     prior: Prior
     graph: ItemGraph
+    trends: Trends
+    ranker: Ranker
     bounds: BlockBounds
     histories: UserHistories
     scale: Scale
@@ -73,7 +79,7 @@ class Model:
 
     @classmethod
     def unpack(cls, arrays: dict[str, np.ndarray], numbers: dict[str, Any]) -> Self:
-        return cls(**packing.unpack(cls, arrays | numbers), scale=Scale(*numbers["scale"]))
+        return cls(**packing.unpack(cls, packing.upgraded(arrays | numbers)), scale=Scale(*numbers["scale"]))
 
     @property
     def user_counts(self) -> Keys:
@@ -85,11 +91,21 @@ class Model:
         """Each item's number of ratings at training, by key."""
         return self.ensemble.items.totals[:-1]
 
+    @property
+    def predicts_ratings(self) -> bool:
+        """Whether it was trained on any."""
+        return self.ensemble.spread > 0
+
     def interaction_counts(self) -> Keys:
         """Return how many people had rated or seen each item at training, by key."""
-        counts = self.item_counts.copy()
-        np.add.at(counts, self.histories.seen.columns, 1)
+        counts, picks = self.item_counts.copy(), self.histories.picks
+        np.add.at(counts, picks.columns[np.isnan(picks.values)], 1)
         return counts
+
+    def scorer(self, shifts: Floats = NO_FLOATS, terms: Terms = NO_TERMS) -> Scorer:
+        """Return one that knows of no event since the training."""
+        popularity = LivePopularity(self.graph, self.histories, self.trends).now
+        return Scorer(self.ensemble, self.graph, self.ranker, shifts, popularity, terms)
 
     def mutable(self) -> Self:
         """Return a copy for `mute`. It takes five bytes an item, and shares the rest."""
@@ -116,10 +132,9 @@ class Model:
         return Profile(self.users, row, self.histories.history(row))
 
     def fold_in(self, history: History) -> Profile:
-        if len(history.seen):
-            history = replace(history, seen=history.seen[~np.isin(history.seen, history.items)])
-        offsets = np.array([0, len(history.items)])
-        return Profile(fold_in(self.ensemble, self.prior, offsets, history.items, history.values), 0, history)
+        ends = np.array([0, len(history.items)])
+        table = fold_in(self.ensemble, self.prior, ends[:1], ends[1:], history.items, history.values)
+        return Profile(table, 0, history)
 
     def predict(self, user: Profile | int, item: int, shifts: Floats = NO_FLOATS) -> Estimate:
         """Predict for a profile, or for the key of a user as they were at training."""
@@ -127,7 +142,7 @@ class Model:
             table, row = user.table, user.row
         else:
             table, row = self.users, self._row_of(user)
-        return Estimate(*ensembles.estimate(self.ensemble, table, row, item, shifts, *self._scale_ends))
+        return Estimate(*ensembles.estimate(self.ensemble, table, row, item, shifts, *self.scale_ends))
 
     def predict_many(self, users: Profile | Keys, items: Keys, shifts: Floats = NO_FLOATS) -> np.ndarray:
         """Return a row (rating, low, high) for each item, for one profile or for each item's own user."""
@@ -135,56 +150,61 @@ class Model:
             table, keys = users.table, np.full(len(items), users.row, np.int32)
         else:
             table, keys = self.users, users
-        return ensembles.estimate_pairs(self.ensemble, table, keys, items, shifts, *self._scale_ends)
+        return ensembles.estimate_pairs(self.ensemble, table, keys, items, shifts, *self.scale_ends)
 
-    def recommend(self, profile: Profile, query: Query, shifts: Floats = NO_FLOATS) -> Ranked:
-        (table, row, history), by_rating = profile, query.rank_by == "rating"
-        scoring = self.ensemble, self.graph, table, row, profile.interacted, history.values, shifts
-        limits = query.allowed, history.dismissed, query.include_rated, self.bounds, by_rating
+    def recommend(self, scorer: Scorer, profile: Profile, query: Query) -> Ranked:
+        (table, row, history), visit = profile, profile.asking(query)
 
         def find(size: int) -> Ranked:
-            items, scores, ratings, is_complete = best_items(
-                *scoring, *limits, query.min_support, *self._scale_ends, query.ties, query.budget, size
+            *found, is_complete = best_items(
+                scorer,
+                self.bounds,
+                table,
+                row,
+                visit,
+                history.dismissed,
+                _limits(query, size),
+                *self.scale_ends,
             )
             if not is_complete:
                 raise OverBudget
-            return Ranked(items, scores, ratings)
+            return Ranked(*found)  # type: ignore[arg-type]
 
-        return fill_page(find, query, self.ensemble.items)
+        return self.fill_page(find, query)
 
-    def recommend_many(
-        self, users: Keys, k: int, allowed: Mask, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
-    ) -> Ranked:
-        """Return a row for each user as they were at training. A short list ends in the key -1."""
-        scoring = self.ensemble, self.graph, self.users, self.histories, users, shifts
-        limits = allowed, self.bounds, rank_by == "rating"
-        return Ranked(*best_for_each(*scoring, *limits, *self._scale_ends, k))
+    def fill_page(self, find: Callable[[int], Ranked], query: Query) -> Ranked:
+        return fill_page(find, query, (self.ensemble.items, self.graph))
+
+    def recommend_many(self, scorer: Scorer, users: Keys, query: Query) -> Ranked:
+        """Return the first page for each user as they were at training, as rows. A short one ends in -1."""
+        parts = self.users, self.histories, users, query.at, _limits(query, query.k)
+        return Ranked(*best_for_each(scorer, self.bounds, *parts, *self.scale_ends))
 
     def score(
-        self, profile: Profile, items: Keys, rank_by: RankBy = "relevance", shifts: Floats = NO_FLOATS
-    ) -> np.ndarray:
-        """Return the scores that `recommend` gives to these items."""
-        table, row, history = profile
-        scoring = self.ensemble, self.graph, table, row, profile.interacted, history.values, shifts
-        return scores_of(*scoring, items, rank_by == "rating")
+        self, scorer: Scorer, profile: Profile, items: Keys, query: Query
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the scores that `recommend` gives to these items, and `scoring`'s reason for each."""
+        visit = profile.asking(query)
+        return scores_of(scorer, profile.table, profile.row, visit, items, query.rank_by == "rating")
 
-    def similar(self, item: int) -> Ranked:
-        """Return every neighbour whose link rests on at least three people, best first."""
-        found = Ranked(*neighbours(self.graph, self.ensemble.items, item))
+    def similar(self, item: int, counts: Keys) -> Ranked:
+        """Return every neighbour whose link rests on at least three people, best first.
+
+        `counts` are the `interaction_counts`.
+        """
+        found = Ranked(*neighbours(self.graph, self.ensemble.items, counts, item))
         return found.take(np.argsort(-found.scores, kind="stable"))
 
-    def explain(
-        self, profile: Profile, item: int, shifts: Floats = NO_FLOATS, min_support: int = 0
-    ) -> Effects:
-        (table, row, history), interacted = profile, profile.interacted
-        values, effects = np.full(len(interacted), np.nan), np.zeros(len(interacted))
-        values[: len(history.items)] = history.values
-        effects[: len(history.items)] = contributions(
-            self.ensemble, self.prior, table, row, history.items, history.values, item
-        )
-        ratings, weights = ensembles.members_of(self.ensemble, table, row, item, shifts).tolist()
-        links = link_contributions(self.graph, interacted, history.values, item, min_support)
-        return Effects(interacted, values, effects, links, ratings, weights)
+    def explain(self, scorer: Scorer, profile: Profile, items: Keys, query: Query) -> list[Effects]:
+        (table, row, history), found = profile, []
+        on_relevance = relevance_effects(scorer, table, row, profile.asking(query), items)
+        for item, effects in zip(items.tolist(), on_relevance, strict=True):
+            on_rating = contributions(
+                self.ensemble, self.prior, table, row, history.items, history.values, item
+            )
+            members = ensembles.members_of(self.ensemble, table, row, item, scorer.shifts).tolist()
+            found.append(Effects(on_rating, effects, *members))
+        return found
 
     def item_shifts(self) -> Floats:
         """Return, by key, how far above the default item the default user would rate each trained item."""
@@ -197,5 +217,11 @@ class Model:
         return user if 0 <= user < len(self.users.totals) else len(self.users.totals) - 1
 
     @property
-    def _scale_ends(self) -> tuple[float, float]:
+    def scale_ends(self) -> tuple[float, float]:
         return float(self.scale.low), float(self.scale.high)
+
+
+def _limits(query: Query, size: int) -> Limits:
+    return Limits(
+        query.allowed, query.include_rated, query.rank_by == "rating", query.ties, query.budget, size
+    )

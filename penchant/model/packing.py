@@ -1,11 +1,23 @@
 """A model as the named arrays and numbers of a snapshot."""
 
-from operator import attrgetter
 from typing import Any, get_type_hints
 
 import numpy as np
 
-# Each name in snapshot format 1, and the attribute of a model that it holds. The left column is released.
+from penchant.arrays import NO_TIMES
+from penchant.model.item_graph import dislike_threshold
+from penchant.model.ranker import DEFAULT_RANKER
+from penchant.model.trends import NO_TRENDS
+from penchant.scale import Scale
+
+# These follow from the rest, or are no part of a snapshot.
+_NOT_STORED = (
+    "scale",
+    "graph.muted",
+    "histories.picks.weights",
+    *(f"histories.dismissed.{name}" for name in ("values", "weights")),
+)
+# Each name in snapshot format 1, and today's. The left column is released.
 _FORMAT_1 = {
     "ensemble.items.factors": "ensemble.items.factors",
     "ensemble.items.counts": "ensemble.items.counts",
@@ -43,24 +55,24 @@ _FORMAT_1 = {
     "links.weights": "graph.weights",
     "links.support": "graph.support",
     "links.liked_from": "graph.like_threshold",
-    "links.disliked": "graph.dislike_strength",
+    "links.disliked": "graph.neutral_strength",
     "links.pickiness": "graph.like_exponent",
     "boxes.middles": "bounds.centres",
     "boxes.reaches": "bounds.radii",
     "boxes.trained": "bounds.trained",
-    "shelves.rated.offsets": "histories.rated.offsets",
-    "shelves.rated.items": "histories.rated.columns",
-    "shelves.values": "histories.rated.values",
-    "shelves.seen.offsets": "histories.seen.offsets",
-    "shelves.seen.items": "histories.seen.columns",
     "shelves.dismissed.offsets": "histories.dismissed.offsets",
     "shelves.dismissed.items": "histories.dismissed.columns",
 }
-_STORED_NAMES = {path: name for name, path in _FORMAT_1.items()}
 
 
-def pack(model: object) -> dict[str, Any]:
-    return {name: attrgetter(path)(model) for name, path in _FORMAT_1.items()}
+def pack(part: Any, path: str = "") -> dict[str, Any]:
+    """Return the leaves of a model, or of a named tuple in it, by the paths of their attributes."""
+    leaves: dict[str, Any] = {}
+    for field in get_type_hints(type(part)):
+        value = getattr(part, field)
+        if path + field not in _NOT_STORED:
+            leaves |= pack(value, f"{path}{field}.") if isinstance(value, tuple) else {path + field: value}
+    return leaves
 
 
 def unpack(part: Any, stored: dict[str, Any], path: str = "") -> dict[str, Any]:
@@ -69,7 +81,30 @@ def unpack(part: Any, stored: dict[str, Any], path: str = "") -> dict[str, Any]:
     for field, hint in get_type_hints(part).items():
         if hasattr(hint, "_fields"):
             fields[field] = hint(**unpack(hint, stored, f"{path}{field}."))
-        elif name := _STORED_NAMES.get(path + field):
+        elif (name := path + field) not in _NOT_STORED:
             # numba dispatches slowly on subclasses such as memory maps, and compiles again for an int.
             fields[field] = float(stored[name]) if hint is float else np.asarray(stored[name])
     return fields
+
+
+def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """Turn format 1 into a model of undated events. It kept a user's ratings and seen events apart."""
+    if "shelves.values" not in stored:
+        return stored
+    rated, seen = stored["shelves.rated.offsets"], stored["shelves.seen.offsets"]
+    at = np.repeat(rated[1:], np.diff(seen))
+    return (
+        {name: stored[former] for former, name in _FORMAT_1.items()}
+        | pack(NO_TRENDS, "trends.")
+        | pack(DEFAULT_RANKER, "ranker.")
+        | {
+            "graph.dislike_threshold": dislike_threshold(Scale(*stored["scale"]), stored["links.liked_from"]),
+            "histories.picks.offsets": rated + seen,
+            "histories.picks.columns": np.insert(
+                stored["shelves.rated.items"], at, stored["shelves.seen.items"]
+            ),
+            "histories.picks.values": np.insert(stored["shelves.values"], at, np.nan),
+            "histories.time_offsets": np.zeros_like(rated),
+            "histories.times": NO_TIMES,
+        }
+    )

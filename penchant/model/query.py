@@ -2,11 +2,12 @@
 
 import sys
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, Mask
+from penchant.times import now
 
 RankBy: TypeAlias = Literal["relevance", "rating"]
 # Work is counted in steps, each about as long as one prediction. An entry of a list takes this many.
@@ -34,6 +35,8 @@ class Query:
     ties: Keys = field(default_factory=lambda: NO_KEYS)
     # The steps after which a search raises OverBudget.
     budget: int = sys.maxsize
+    # The time of the question.
+    at: int = field(default_factory=now)
 
 
 class Ranked(NamedTuple):
@@ -41,11 +44,12 @@ class Ranked(NamedTuple):
     scores: np.ndarray
     # The predicted ratings, clipped for display. A search gives them, which spares a second call into numba.
     ratings: np.ndarray | None = None
+    # Whether the person's own items are the reason for any of these. Many lists have an array of that.
+    is_personal: Any = False
 
     def take(self, chosen: slice | np.ndarray) -> "Ranked":
-        return Ranked(
-            self.items[chosen], self.scores[chosen], None if self.ratings is None else self.ratings[chosen]
-        )
+        ratings = None if self.ratings is None else self.ratings[chosen]
+        return Ranked(self.items[chosen], self.scores[chosen], ratings, self.is_personal)
 
 
 class Estimate(NamedTuple):
@@ -55,11 +59,9 @@ class Estimate(NamedTuple):
 
 
 class Effects(NamedTuple):
-    """Why an item got its score. The first four arrays have an entry for each item of the history."""
+    """Why an item got its score. The arrays have an entry for each item of the history."""
 
-    items: Keys  # those rated, then those only seen
-    values: np.ndarray  # the user's ratings, NaN where only seen
     rating_effects: np.ndarray  # on the predicted rating, in its units
-    relevance_effects: np.ndarray  # on the item's link score
+    relevance_effects: np.ndarray  # on the item's pick score
     member_ratings: list[float]
     member_weights: list[float]  # they sum to 1

@@ -1,10 +1,5 @@
-"""Top-K search. It skips only items that provably cannot enter the list.
+"""Top-K search. It skips only items that provably cannot enter the list."""
 
-By relevance, score = pick score × P(like) ^ exponent. By rating, the score is the prediction.
-"""
-
-import math
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +8,6 @@ from penchant.arrays import Floats, Keys, Mask
 from penchant.model.ensemble import (
     Ensemble,
     FactorTable,
-    deviation,
     mixed_rating,
     prefetch_row,
     rating,
@@ -21,18 +15,44 @@ from penchant.model.ensemble import (
     shown_rating,
 )
 from penchant.model.histories import UserHistories
-from penchant.model.item_graph import BLOCK, LEAST_PICK_SCORE, SHIFT, ItemGraph, link_scores, pick_score
+from penchant.model.item_graph import BLOCK, LEAST_POPULARITY, SHIFT, ItemGraph, item_at, rank_of
 from penchant.model.kernels.heap import offer, reset, settle
-from penchant.model.kernels.vectors import LANES, absolute, inlined, kernel, load, peek, splat, total
+from penchant.model.kernels.vectors import (
+    LANES,
+    absolute,
+    inlined,
+    kernel,
+    larger,
+    largest,
+    load,
+    peek,
+    splat,
+    store,
+    total,
+)
+from penchant.model.ranker import WEIGHTS, Question, read_signals
+from penchant.model.scoring import BY_HISTORY, BY_POPULAR, BY_TREND, Scorer, ask, relevance, score_items
+from penchant.model.signals import AGE, ALL_TIME, SUMS, Visit
 
 # The slack in a bound, for single precision's errors.
 _ROUNDING = 1e-4
-# Where nothing is likely to be liked, the pick score still orders the list.
-_LEAST_PROBABILITY = 1e-9
 # Once the mask has ruled out this many more items than `_RARE` for each that it allowed, it is a sparse one.
 _MISSES, _RARE = 4096, 32
 # By rating, an item's row is prefetched this many ranks before it is needed.
 _AHEAD = 12
+# The ranker's network takes as long as this many predictions.
+_STEPS_TO_CORRECT = 2
+
+
+class Limits(NamedTuple):
+    """What `Query` says of a search."""
+
+    allowed: Mask
+    include_picked: bool
+    by_rating: bool
+    ties: Keys
+    budget: int
+    size: int
 
 
 class BlockBounds(NamedTuple):
@@ -74,26 +94,6 @@ def _rating_bound(
 
 
 @inlined
-def _score(
-    ensemble: Ensemble,
-    graph: ItemGraph,
-    users: FactorTable,
-    user: int,
-    item: int,
-    shifts: Floats,
-    pick: float,
-    by_rating: bool,
-) -> float:
-    """P(like) is Φ((prediction - threshold) / deviation), so by relevance the score is at most `pick`."""
-    predicted = rating(ensemble, users, user, item, shifts)
-    if by_rating:
-        return predicted
-    margin = predicted - graph.like_threshold
-    probability = 0.5 * math.erfc(-margin / (math.sqrt(2) * deviation(ensemble, users, user, item)))
-    return pick * max(probability, _LEAST_PROBABILITY) ** graph.like_exponent  # type: ignore[no-any-return]
-
-
-@inlined
 def _falls_short(ensemble: Ensemble, users: FactorTable, user: int, item: int, least: float) -> bool:
     """Whether a trained item is rated below `least` even without its ceiling, which most are."""
     row = row_of(ensemble.items, item)
@@ -105,12 +105,41 @@ def _is_set(bits: np.ndarray, item: int) -> bool:
     return bits[item >> 3] >> (item & 7) & 1 == 1  # type: ignore[no-any-return]
 
 
+@kernel
+def _shared_bounds(scorer: Scorer, question: Question, blocks: int) -> Floats:
+    """Return, for each block, a bound on the part of a pick score that is the same for everybody."""
+    peaks = scorer.popularity.peaks
+    bounds = np.full(blocks, question.vectors[WEIGHTS + ALL_TIME] * np.float32(LEAST_POPULARITY))
+    for row in range(len(peaks)):
+        weight = question.vectors[WEIGHTS + SUMS + row]
+        if weight:
+            for block in range(min(blocks, peaks.shape[1])):
+                bounds[block] += weight * peaks[row, block]
+    return bounds
+
+
 @inlined
-def _any_reaches(scores: Floats, first: int, least: float) -> bool:
-    threshold, found = np.float32(least), False
-    for rank in range(BLOCK):
-        found |= peek(scores, first + rank) >= threshold
-    return found
+def _bound_each(scorer: Scorer, question: Question, block: int, shared: float, bounds: Floats) -> float:
+    """Write a bound on the score of each of a block's items, and return the highest."""
+    sums, table, zero = question.sums, scorer.popularity.table, splat(0.0)
+    slot = sums.slots[block] if block < len(sums.slots) - 1 else -1
+    first, second, third, fourth = zero, zero, zero, zero
+    if block << SHIFT >= table.shape[1]:
+        first = second = third = fourth = splat(shared)
+    for lane in range(AGE if block << SHIFT < table.shape[1] else 0):
+        weight = peek(question.vectors, WEIGHTS + lane)
+        if weight and (lane >= SUMS or slot >= 0):
+            rows, row, column = (sums.table, lane, slot) if lane < SUMS else (table, lane - SUMS, block)
+            at, factor = row * rows.shape[1] + (column << SHIFT), splat(weight)
+            first += factor * larger(load(rows, at), zero)
+            second += factor * larger(load(rows, at + LANES), zero)
+            third += factor * larger(load(rows, at + 2 * LANES), zero)
+            fourth += factor * larger(load(rows, at + 3 * LANES), zero)
+    store(bounds, 0, first)
+    store(bounds, LANES, second)
+    store(bounds, 2 * LANES, third)
+    store(bounds, 3 * LANES, fourth)
+    return largest(larger(larger(first, second), larger(third, fourth)))  # type: ignore[no-any-return]
 
 
 @kernel
@@ -123,153 +152,153 @@ def _blocks_with_any(graph: ItemGraph, allowed: Mask, blocks: int) -> Mask:
             some = max(some, peek(flags, item))
         for item in range(first, last if some else first):
             if allowed[item]:
-                found[(graph.ranks[item] if item < len(graph.ranked_items) else item) >> SHIFT] = True
+                found[rank_of(graph, item) >> SHIFT] = True
     return found
 
 
 @kernel
-def best_items(
-    ensemble: Ensemble,
-    graph: ItemGraph,
+def excluded_bits(size: int, some: Keys, others: Keys) -> np.ndarray:
+    excluded = np.zeros((size >> 3) + 1, np.uint8)
+    for keys in (some, others):
+        for item in keys:
+            if 0 <= item < size:
+                excluded[item >> 3] |= 1 << (item & 7)
+    return excluded
+
+
+@kernel
+def search(
+    scorer: Scorer,
+    bounds: BlockBounds,
+    question: Question,
     users: FactorTable,
     user: int,
-    interacted: Keys,
-    values: Floats,
-    shifts: Floats,
-    allowed: Mask,
-    dismissed: Keys,
-    include_interacted: bool,
-    bounds: BlockBounds,
-    by_rating: bool,
-    min_support: int,
-    low: float,
-    high: float,
-    ties: Keys,
-    budget: int,
-    size: int,
-) -> tuple[Keys, np.ndarray, np.ndarray, bool]:
-    """Return up to `size` allowed items, their scores, their ratings, and whether the budget sufficed.
+    excluded: np.ndarray,
+    limits: Limits,
+) -> tuple[Keys, np.ndarray, bool]:
+    """Return up to `size` allowed items, their scores, and whether the budget sufficed.
 
-    By relevance, an item's pick score bounds its score, so most are never predicted.
-    By rating, the range of a block's factors bounds its items' scores.
+    By relevance, an item's pick score bounds its score, so most are never predicted. With the user -1, it
+    is the score. By rating, the range of a block's factors bounds its items' scores.
     """
-    excluded = np.zeros((len(allowed) >> 3) + 1, np.uint8)
-    for keys in (dismissed, interacted[:0] if include_interacted else interacted):
-        for item in keys:
-            if 0 <= item < len(allowed):
-                excluded[item >> 3] |= 1 << (item & 7)
+    ensemble, graph, (allowed, _, by_rating, ties, budget, size) = scorer.ensemble, scorer.graph, limits
     # A label is an item's key, under its number in `ties`.
     scores, labels = np.empty(size), np.empty(size, np.int64)
     reset(scores, labels)
-    links = link_scores(graph, interacted[:0] if by_rating else interacted, values, min_support)
-    known, end = len(graph.ranked_items), max(len(graph.ranked_items), len(allowed))
-    has_allowed, misses, needs_links = np.ones((end >> SHIFT) + 1, np.bool_), 0, False
-    for first in range(0, end, BLOCK):
-        has_links = first < known and links.written[first >> SHIFT]
-        if not has_allowed[first >> SHIFT] or (needs_links and not has_links):
-            continue
+    known, end, slots = len(graph.ranks), max(len(graph.ranks), len(allowed)), question.sums.slots
+    has_allowed, misses = np.ones((end >> SHIFT) + 1, np.bool_), 0
+    shared, of_each = _shared_bounds(scorer, question, len(has_allowed)), np.zeros(BLOCK, np.float32)
+    steps = 1 + _STEPS_TO_CORRECT * (len(scorer.ranker.network) > 0 and not by_rating)
+    for block in range((end + BLOCK - 1) >> SHIFT):
+        least = scores[0] * (1 - _ROUNDING)
         if by_rating:
-            wanted = _rating_bound(ensemble, bounds, users, user, first >> SHIFT) >= scores[0]
+            wanted = has_allowed[block] and _rating_bound(ensemble, bounds, users, user, block) >= scores[0]
         else:
-            popularity = graph.popularity[first] if first < known else LEAST_PICK_SCORE
-            shortfall = scores[0] * (1 - _ROUNDING) - popularity
-            # The popularity only falls from here on, and the score to beat only rises.
-            needs_links = shortfall > 0
-            wanted = not needs_links or (has_links and _any_reaches(links.by_rank, first, shortfall))
+            has_sums = block < len(slots) - 1 and peek(slots, block) >= 0
+            wanted = (has_sums or peek(shared, block) >= least) and has_allowed[block]
+            wanted = wanted and _bound_each(scorer, question, block, shared[block], of_each) >= least
         if not wanted:
             continue
         if budget < 0:
             break
         if misses > _MISSES:
             has_allowed, misses = _blocks_with_any(graph, allowed, len(has_allowed)), -end
-        for rank in range(first, min(first + BLOCK, end)):
+        for rank in range(block << SHIFT, min((block + 1) << SHIFT, end)):
             if by_rating and rank + _AHEAD < known:
                 prefetch_row(ensemble.items, peek(graph.ranked_items, rank + _AHEAD))
-            item = peek(graph.ranked_items, rank) if rank < known else rank
-            pick = pick_score(graph, links, rank)
-            if not by_rating and pick < scores[0]:
+            if not by_rating and peek(of_each, rank & (BLOCK - 1)) < scores[0] * (1 - _ROUNDING):
                 continue
+            item = item_at(graph, rank)
             if item >= len(allowed) or not allowed[item]:
                 misses += 1
                 continue
             misses -= _RARE
             if _is_set(excluded, item):
                 continue
-            budget -= 1
-            if by_rating and _falls_short(ensemble, users, user, item, scores[0]):
+            budget -= steps
+            if not by_rating:
+                score = read_signals(question, graph, scorer.popularity, rank)
+                if user >= 0:
+                    score, _ = relevance(scorer, question, users, user, item, score, scores[0])
+            elif _falls_short(ensemble, users, user, item, scores[0]):
                 continue
-            score = _score(ensemble, graph, users, user, item, shifts, pick, by_rating)
+            else:
+                score = rating(ensemble, users, user, item, scorer.shifts)
             offer(scores, labels, score, (ties[item] << 32 if item < len(ties) else 0) | item)
-    found = settle(scores, labels)
-    items, ratings = np.empty(found, np.int32), np.empty(found)
-    for n in range(found):
+    items = np.empty(settle(scores, labels), np.int32)
+    for n in range(len(items)):
         items[n] = labels[n] & 0xFFFFFFFF
-        ratings[n] = shown_rating(ensemble, users, user, items[n], shifts, low, high)
-    return items, scores[:found], ratings, budget >= 0
+    return items, scores[: len(items)], budget >= 0
+
+
+@kernel
+def best_items(
+    scorer: Scorer,
+    bounds: BlockBounds,
+    users: FactorTable,
+    user: int,
+    visit: Visit,
+    dismissed: Keys,
+    limits: Limits,
+    low: float,
+    high: float,
+) -> tuple[Keys, np.ndarray, np.ndarray, bool, bool]:
+    """Return items, scores and ratings, whether any of them is personal, and whether the budget sufficed."""
+    picked = visit.items[:0] if limits.include_picked else visit.items
+    if limits.by_rating:
+        visit = Visit(visit.items[:0], visit.values[:0], visit.times[:0], visit.at, 0)
+    question, excluded = ask(scorer, visit), excluded_bits(len(limits.allowed), picked, dismissed)
+    items, scores, is_complete = search(scorer, bounds, question, users, user, excluded, limits)
+    ratings, is_personal = np.empty(len(items)), limits.by_rating and users.totals[user] > 0
+    for n in range(len(items)):
+        ratings[n] = shown_rating(scorer.ensemble, users, user, items[n], scorer.shifts, low, high)
+        if len(visit.items) and not is_personal:
+            is_personal = score_items(scorer, question, users, user, items[n : n + 1])[1][0] < BY_TREND
+    return items, scores, ratings, is_personal, is_complete
 
 
 @kernel
 def best_for_each(
-    ensemble: Ensemble,
-    graph: ItemGraph,
+    scorer: Scorer,
+    bounds: BlockBounds,
     table: FactorTable,
     histories: UserHistories,
     users: Keys,
-    shifts: Floats,
-    allowed: Mask,
-    bounds: BlockBounds,
-    by_rating: bool,
+    at: int,
+    limits: Limits,
     low: float,
     high: float,
-    size: int,
-) -> tuple[Keys, np.ndarray, np.ndarray]:
+) -> tuple[Keys, np.ndarray, np.ndarray, Mask]:
     """Return `best_items` for users as they were at training, as rows that are padded with the key -1."""
-    items, scores = np.full((len(users), size), -1, np.int32), np.zeros((len(users), size))
-    ratings = np.zeros_like(scores)
-    rated, seen, dismissed = histories
+    items, scores = np.full((len(users), limits.size), -1, np.int32), np.zeros((len(users), limits.size))
+    ratings, are_personal = np.zeros_like(scores), np.zeros(len(users), np.bool_)
+    picks, time_offsets, times, dismissed = histories
     for n in range(len(users)):
         user = row_of(table, users[n])
-        first, last = rated.offsets[user], rated.offsets[user + 1]
-        interacted = np.concatenate(
-            (rated.columns[first:last], seen.columns[seen.offsets[user] : seen.offsets[user + 1]])
-        )
+        first, last = picks.offsets[user], picks.offsets[user + 1]
+        its_times = times[time_offsets[user] : time_offsets[user + 1]]
+        visit = Visit(picks.columns[first:last], picks.values[first:last], its_times, at, 0)
         its_dismissed = dismissed.columns[dismissed.offsets[user] : dismissed.offsets[user + 1]]
-        arguments = ensemble, graph, table, user, interacted, rated.values[first:last], shifts
-        found, its_scores, its_ratings, _ = best_items(
-            *arguments,
-            allowed,
-            its_dismissed,
-            False,
-            bounds,
-            by_rating,
-            0,
-            low,
-            high,
-            users[:0],
-            sys.maxsize,
-            size,
+        found, its_scores, its_ratings, are_personal[n], _ = best_items(
+            scorer, bounds, table, user, visit, its_dismissed, limits, low, high
         )
-        for at in range(len(found)):
-            items[n, at], scores[n, at], ratings[n, at] = found[at], its_scores[at], its_ratings[at]
-    return items, scores, ratings
+        for place in range(len(found)):
+            items[n, place], scores[n, place], ratings[n, place] = (
+                found[place],
+                its_scores[place],
+                its_ratings[place],
+            )
+    return items, scores, ratings, are_personal
 
 
 @kernel
 def scores_of(
-    ensemble: Ensemble,
-    graph: ItemGraph,
-    users: FactorTable,
-    user: int,
-    interacted: Keys,
-    values: Floats,
-    shifts: Floats,
-    items: Keys,
-    by_rating: bool,
-) -> np.ndarray:
-    """Return the score that `best_items` gives to each of `items`."""
+    scorer: Scorer, users: FactorTable, user: int, visit: Visit, items: Keys, by_rating: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the score that `best_items` gives to each of `items`, and the reason for it."""
+    if not by_rating:
+        return score_items(scorer, ask(scorer, visit), users, user, items)[:2]
     scores = np.empty(len(items))
-    links = link_scores(graph, interacted[:0] if by_rating else interacted, values, 0)
     for n, item in enumerate(items):
-        pick = pick_score(graph, links, graph.ranks[item] if 0 <= item < len(graph.ranked_items) else -1)
-        scores[n] = _score(ensemble, graph, users, user, item, shifts, pick, by_rating)
-    return scores
+        scores[n] = rating(scorer.ensemble, users, user, item, scorer.shifts)
+    return scores, np.full(len(items), BY_HISTORY if users.totals[user] else BY_POPULAR, np.int8)

@@ -18,6 +18,7 @@ from penchant.model.query import RankBy
 from penchant.progress import ReportProgress
 from penchant.recommender.catalogue.filters import Condition, Filter
 from penchant.recommender.lists import ListOptions
+from penchant.times import check_time
 
 # An id is text, and the integer 7 is the id "7".
 Id: TypeAlias = str | SupportsIndex | UUID
@@ -66,6 +67,18 @@ def _values_of(values: Any) -> list[Any]:
     return np.asarray(values, object).tolist() if hasattr(values, "__array__") else list(values)
 
 
+def _time(value: object) -> int:
+    """A datetime without a zone is in UTC."""
+    if isinstance(value, date | np.datetime64):
+        value = value.isoformat() if isinstance(value, date) else str(value)
+    return check_time(value.item() if isinstance(value, np.number) else value)
+
+
+def time_of(value: object) -> int | None:
+    return None if value is None else checked(Time, value, "at")
+
+
+Time: TypeAlias = Annotated[date | np.datetime64 | str | float | None, PlainValidator(_time)]
 Ids: TypeAlias = Annotated[
     Id | Iterable[Id], PlainValidator(lambda given: tuple(map(_id, _values_of(given))))
 ]
@@ -86,6 +99,7 @@ class ListKeywords(TypedDict, total=False):
     where: Conditions
     one_per_group: bool
     diversity: Annotated[float, Field(ge=0, le=1)]
+    at: Time
 
 
 class PersonalKeywords(ListKeywords, total=False):

@@ -1,10 +1,10 @@
-"""What a Recommender without a database keeps in its place: users' ids, and ratings since the fit."""
+"""What a Recommender without a database keeps in its place: users' ids, and events since the fit."""
 
+import heapq
+import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,11 @@ from penchant.arrays import Floats, Keys
 from penchant.interactions import History
 from penchant.items import Item
 from penchant.model.model import Model
+from penchant.model.trends import EVENTS_AN_ITEM, DatedEvents
 from penchant.recommender.new_items import RATINGS_A_NEW_ITEM
+
+# An event's time, user, item and value.
+_Row: TypeAlias = tuple[int, int, int, float]
 
 
 class Contents(NamedTuple):
@@ -23,36 +27,62 @@ class Contents(NamedTuple):
     pair_names: list[str]  # of the fitted frame's columns of users and of items
     user_ids: list[str]  # by key, as are the items
     items: list[Item]
-    ratings: list[tuple[int, int, float]]  # since the fit: the user, the item and the value
+    events: list[
+        tuple[int, int, float | None, int]
+    ]  # since the fit: the user, the item, any rating, the time
 
 
 class Journal:
     def __init__(self, user_ids: list[str]) -> None:
         self.user_ids = user_ids  # by key
         self.revision = 0
-        self._by_user: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        # Each item's raters, in the order of their latest ratings.
-        self._by_item: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        self._last_times: dict[int, int] = {}
+        # Each pair's rating, or NaN, and its time.
+        self._by_user: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
+        self._by_item: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
 
-    def __iter__(self) -> Iterator[tuple[int, int, float]]:
-        """Yield the user, item and value of each rating, in an order that gives this journal again."""
-        return ((user, item, value) for item, by in self._by_item.items() for user, value in by.items())
+    def __iter__(self) -> Iterator[tuple[int, int, float | None, int]]:
+        for user, events in self._by_user.items():
+            yield from (
+                (user, item, None if math.isnan(value) else value, at) for item, (value, at) in events.items()
+            )
 
-    def add(self, user: int, item: int, value: float) -> None:
-        self._by_item[item].pop(user, None)
-        self._by_user[user][item] = self._by_item[item][user] = value
+    def add(self, user: int, item: int, value: float, at: int) -> None:
+        event = _prevailing(self._by_user[user].get(item), (value, at))
+        self._by_user[user][item] = self._by_item[item][user] = event
+        self._last_times[user] = max(at, self._last_times.get(user, 0))
         self.revision += 1
 
+    def after_last(self, user: int, time: int) -> int:
+        """Return the time, or the next one that is later than all of the user's events here."""
+        return max(time, self._last_times.get(user, 0) + 1)
+
     def history(self, user: int, at_fit: History) -> History:
-        rated = dict(zip(at_fit.items.tolist(), at_fit.values.tolist(), strict=True)) | self._by_user[user]
-        items = sorted(rated)
-        values = np.array([rated[item] for item in items], np.float32)
-        return replace(at_fit, items=np.array(items, np.int32), values=values)
+        columns = at_fit.values.tolist(), at_fit.all_times.tolist()
+        events = dict(zip(at_fit.items.tolist(), zip(*columns, strict=True), strict=True))
+        events |= {item: _prevailing(events.get(item), event) for item, event in self._by_user[user].items()}
+        values, times = zip(*events.values(), strict=True)
+        return History.of(list(events), values, times, at_fit.dismissed)
 
     def ratings_of(self, items: list[int]) -> tuple[Keys, Keys, Floats]:
         """Return the items, users and values of these items' earliest ratings."""
-        rows = [
-            (item, *one) for item in items for one in islice(self._by_item[item].items(), RATINGS_A_NEW_ITEM)
-        ]
-        keys, users, values = zip(*sorted(rows), strict=True)
-        return np.array(keys, np.int32), np.array(users, np.int32), np.array(values, np.float32)
+        ratings = ([row for row in self._rows_of(item) if not math.isnan(row[3])] for item in items)
+        events = _columns(row for rows in ratings for row in heapq.nsmallest(RATINGS_A_NEW_ITEM, rows))
+        return events.take(np.lexsort((events.users, events.items)))[:3]
+
+    def events_of(self, items: list[int], after: int) -> DatedEvents:
+        latest = (heapq.nlargest(EVENTS_AN_ITEM, self._rows_of(item)) for item in items)
+        return _columns(row for rows in latest for row in rows if row[0] > after)
+
+    def _rows_of(self, item: int) -> list[_Row]:
+        return [(at, user, item, value) for user, (value, at) in self._by_item[item].items()]
+
+
+def _prevailing(stored: tuple[float, int] | None, event: tuple[float, int]) -> tuple[float, int]:
+    """A rating outranks a seen event. Of two alike the newer counts, and on a tie the later arrival."""
+    return max(event, stored or event, key=lambda one: (not math.isnan(one[0]), one[1]))
+
+
+def _columns(rows: Iterable[_Row]) -> DatedEvents:
+    times, users, items, values = np.array(list(rows), np.float64).reshape(-1, 4).T
+    return DatedEvents.of(items, users, values, times)

@@ -7,6 +7,7 @@ and so goes in steps. The search that results only reads, so a server may run it
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,19 +15,22 @@ import numpy as np
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.interactions import History
 from penchant.model.item_graph import MIN_SUPPORT
-from penchant.model.model import Profile
+from penchant.model.model import Model, Profile
 from penchant.model.paging import fill_page
 from penchant.model.query import STEPS_AN_ENTRY, Query, RankBy, Ranked
+from penchant.model.scoring import BY_TREND, Scorer
 from penchant.recommender import tiers
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.filters import NO_FILTER, Filter
 from penchant.recommender.catalogue.similarity import ContentSimilarity
+from penchant.recommender.explainer import Explainer, steps_to_explain
 from penchant.recommender.loaded_model import LoadedModel, Person
-from penchant.recommender.predictor import Predictor, steps_to_explain
+from penchant.recommender.predictor import Predictor
 from penchant.recommender.public import PublicCatalogue
-from penchant.recommender.results import ItemList, ListSource
+from penchant.recommender.results import Explanation, ItemList, ListSource
 from penchant.recommender.steps import Steps
 from penchant.scale import Scale
+from penchant.times import now
 
 # Many users' lists are made in tasks of about this many items in all.
 ROWS_A_TASK = 5_000
@@ -34,6 +38,8 @@ ROWS_A_TASK = 5_000
 _STEPS_AN_ITEM = 10
 # Diversity compares each entry of a list with many of the others.
 _STEPS_A_DIVERSE_ENTRY = 100
+# By whether the person's own items are the reason for any item of the list.
+_SOURCES: tuple[ListSource, ...] = "popular", "personal"
 
 
 class ListOptions(NamedTuple):
@@ -43,6 +49,7 @@ class ListOptions(NamedTuple):
     exclude: Collection[str] = ()
     one_per_group: bool = False
     diversity: float = 0.0
+    at: int | None = None  # the time of the question, by default now
     # The rest apply only to a person's list.
     rank_by: RankBy = "relevance"
     include_rated: bool = False
@@ -74,7 +81,7 @@ class Lists:
         self.by_time = (public or catalogue).by_time
 
     def for_user(self, person: Person, options: ListOptions) -> Plan:
-        query = yield from self.query(options)
+        query = yield from self.personal_query(options)
         if (loaded := self._loaded) is None:
             return Search(_without_model, query, 0)
         return self._personal(loaded, loaded.profile(person), query, options.explain)
@@ -82,14 +89,13 @@ class Lists:
     def for_visitor(
         self, ratings: Iterable[tuple[str, float]], seen: Iterable[str], options: ListOptions
     ) -> Plan:
-        """Plan a list for somebody of whom nothing is stored."""
-        query = yield from self.query(options)
+        """Plan a list for somebody of whom nothing is stored. All that they did counts as done just now."""
+        query = yield from self.personal_query(options)
         if (loaded := self._loaded) is None:
             return Search(_without_model, query, 0)
-        keyed = ((self._key_of(item), rating) for item, rating in ratings)
-        rated = dict(sorted({key: rating for key, rating in keyed if key is not None}.items()))
-        items, values = np.array(list(rated), np.int32), np.array(list(rated.values()), np.float32)
-        profile = loaded.model.fold_in(History(items, values, np.unique(self._keys_of(seen))))
+        keyed = ((self._key_of(item), rating) for item, rating in chain(zip(seen, repeat(np.nan)), ratings))
+        values = {key: rating for key, rating in keyed if key is not None}
+        profile = loaded.model.fold_in(History.of(list(values), list(values.values()), query.at))
         # Anybody may ask this, and a link that few people made would show what they rated.
         query.min_support = MIN_SUPPORT
         return self._personal(loaded, profile, query, options.explain)
@@ -112,39 +118,55 @@ class Lists:
         """Return a row of keys for each user as they were at training. A short list ends in -1."""
         loaded = self._loaded
         assert loaded
-        return loaded.model.recommend_many(
-            users, query.k, query.allowed, query.rank_by, loaded.new_items.shifts
-        )
+        return loaded.model.recommend_many(self.scorer(), users, query)
 
     def among(
         self, person: Person, items: Iterable[str], is_unknown: Callable[[str], bool], options: ListOptions
     ) -> Plan:
         """Plan to order the caller's items. Unknown ones come last, as they were given."""
-        query = yield from self.query(options)
+        query = yield from self.personal_query(options)
         if (loaded := self._loaded) is None:
             return Search(_without_model, query, 0)
         profile, candidates, excluded = loaded.profile(person), dict.fromkeys(items), set(options.exclude)
         keys, end = np.sort(self._keys_of(candidates)), query.offset + query.k
         admitted = candidates if options.filter.admits_blank and len(keys) < len(candidates) else ()
+        scorer = self.scorer()
         unknown = [item for item in admitted if is_unknown(item) and item not in excluded]
 
         def run() -> ItemList:
-            ranked, lowest = _ordered(loaded, profile, keys, replace(query, offset=0, k=end))
-            found = self._named(ranked, _source_for(profile), profile)
+            ranked, lowest = _ordered(loaded.model, scorer, profile, keys, replace(query, offset=0, k=end))
+            found = self._named(ranked, _SOURCES[ranked.is_personal], profile)
             rating = loaded.model.predict(profile, -1).rating
             score, count = min(lowest, rating if query.rank_by == "rating" else 0.0), len(unknown)
             page = ItemList(
                 (found.items + unknown)[query.offset : end],
                 (found.titles + [None] * count)[query.offset : end],
                 (found.scores + [score] * count)[query.offset : end],
-                (found.ratings + [rating] * count)[query.offset : end],
+                (found.ratings + [rating if loaded.model.predicts_ratings else None] * count)[
+                    query.offset : end
+                ],
                 found.source,
             )
-            return self._with_reasons(page, profile, query) if options.explain else page
+            if options.explain:
+                Explainer(self._catalogue, loaded.model, scorer, profile, query).annotate(page)
+            return page
 
         steps = _steps_of(query, len(keys)) + _STEPS_AN_ITEM * profile.event_count
         explained = min(query.k, len(candidates)) if options.explain else 0
         return Search(run, query, steps + explained * steps_to_explain(profile))
+
+    def explanation(
+        self, user: str, person: Person, item: str, limit: int, at: int | None
+    ) -> Steps[Callable[[], Explanation]]:
+        """Plan to say why one item gets its rating and its score."""
+        query, prediction = (
+            (yield from self.personal_query(ListOptions(at=at))),
+            self._predictor.predict(user, person, item),
+        )
+        if (loaded := self._loaded) is None:
+            return lambda: Explanation(*prediction, 0.0, [], None, [])
+        explainer = Explainer(self._catalogue, loaded.model, self.scorer(), loaded.profile(person), query)
+        return partial(explainer.explain, prediction, limit)
 
     def similar(self, item: str, options: ListOptions) -> Plan:
         """Plan a list of what the same people chose, then of like titles and categories, then popular."""
@@ -156,7 +178,9 @@ class Lists:
             query.allowed = query.allowed.copy()
             query.allowed[key] = False
             if loaded:
-                found["co_rating"] = partial(tiers.best_of, loaded.model.similar(key), query)
+                found["co_rating"] = partial(
+                    tiers.best_of, loaded.model.similar(key, loaded.interaction_counts), query
+                )
             if is_described:
                 size = int(np.count_nonzero(self._public.exists)) if self._public else None
                 similarity = ContentSimilarity(catalogue, key, size, query.ties)
@@ -175,16 +199,16 @@ class Lists:
         yield from catalogue.by_category.catch_up()
         return True
 
-    def popular(self, trend: Ranked | None, options: ListOptions) -> Plan:
+    def popular(self, most_picked: Ranked | None, options: ListOptions) -> Plan:
         query, public = (yield from self.query(options)), self._public
 
         def recent(size: int, allowed: Mask) -> Ranked:
-            assert trend
+            assert most_picked
             # The count may be older than a deletion.
             allowed = allowed & public.is_supported[: len(allowed)] if public else allowed
-            return tiers.best_of(trend, query, size, allowed)
+            return tiers.best_of(most_picked, query, size, allowed)
 
-        return self._in_tiers({"recent": recent} if trend else {}, query)
+        return self._in_tiers({"recent": recent} if most_picked else {}, query)
 
     def latest(self, newest_first: Keys, options: ListOptions) -> Plan:
         """The order comes from `by_time`."""
@@ -196,6 +220,16 @@ class Lists:
             return Ranked(items, added_at[items] / 1000)
 
         return Search(lambda: self._named(self._page(find, query), "latest"), query, _steps_of(query))
+
+    def scorer(self) -> Scorer:
+        """It has the items' terms as of the last `personal_query`."""
+        assert self._loaded
+        return self._loaded.scorer(self._catalogue.by_term.terms)
+
+    def personal_query(self, options: ListOptions) -> Steps[Query]:
+        if self._catalogue.by_term.is_behind:
+            yield from self._catalogue.by_term.catch_up()
+        return (yield from self.query(options))
 
     def query(self, options: ListOptions) -> Steps[Query]:
         """Turn options that name things into a query that has their keys."""
@@ -214,16 +248,23 @@ class Lists:
             options.offset,
             catalogue.groups if options.one_per_group else None,
             options.include_rated,
-            options.rank_by,
+            options.rank_by if self._predictor.has_model else "relevance",
             options.diversity,
             ties=public.ties if public else NO_KEYS,
+            at=now() if options.at is None else options.at,
         )
 
     def _personal(self, loaded: LoadedModel, profile: Profile, query: Query, explain: bool) -> Search:
+        scorer = self.scorer()
+
         def run() -> ItemList:
-            ranked = loaded.model.recommend(profile, query, loaded.new_items.shifts)
-            found = self._named(ranked, _source_for(profile))
-            return self._with_reasons(found, profile, query) if explain else found
+            ranked = loaded.model.recommend(scorer, profile, query)
+            found = self._named(ranked, _SOURCES[ranked.is_personal])
+            return (
+                Explainer(self._catalogue, loaded.model, scorer, profile, query).annotate(found)
+                if explain
+                else found
+            )
 
         steps = _steps_of(query) + _STEPS_AN_ITEM * profile.event_count
         if query.rank_by == "rating":
@@ -233,11 +274,10 @@ class Lists:
         return Search(run, query, steps + (query.k * steps_to_explain(profile) if explain else 0))
 
     def _together(self, loaded: LoadedModel, users: Keys, query: Query) -> Iterable[ItemList]:
-        items, scores, ratings = self.best_for_each(users, query)
+        items, scores, ratings, are_personal = self.best_for_each(users, query)
         assert ratings is not None
-        sources = np.full(len(users), "personal", object)
-        for at in np.flatnonzero(~loaded.knows_users(users)).tolist():
-            sources[at] = _source_for(loaded.profile(users.item(at)))
+        ratings = ratings if loaded.model.predicts_ratings else np.full(items.shape, None)
+        sources = map(_SOURCES.__getitem__, are_personal.tolist())
         columns = self._catalogue.ids[items], self._catalogue.titles[items], scores, ratings
         rows: list[list[Any]] = [column.tolist() for column in columns]
         for at in np.flatnonzero(items[:, -1] < 0).tolist():
@@ -260,7 +300,7 @@ class Lists:
         return Search(run, query, steps + _steps_of(query))
 
     def _page(self, find: Callable[[int], Ranked], query: Query) -> Ranked:
-        return fill_page(find, query, self._loaded.model.ensemble.items if self._loaded else None)
+        return self._loaded.model.fill_page(find, query) if self._loaded else fill_page(find, query, None)
 
     def _named(self, ranked: Ranked, source: ListSource, profile: Profile | None = None) -> ItemList:
         """Name the items, each with the rating that the person, or else an unknown user, would give it."""
@@ -268,20 +308,19 @@ class Lists:
         if None in ids:
             # It was deleted during a search on a thread.
             return self._named(ranked.take(np.array(ids, np.bool_)), source, profile)
-        if ranked.ratings is not None:
+        ratings: list[float | None]
+        if self._loaded is None:
+            ratings = [self._scale.at(0.5)] * len(ids)
+        elif not self._predictor.has_model:
+            ratings = [None] * len(ids)
+        elif ranked.ratings is not None:
             ratings = ranked.ratings.tolist()
-        elif self._loaded:
+        else:
             ratings = self._predictor.estimate(profile or self._loaded.default_user, ranked.items)[
                 :, 0
             ].tolist()
-        else:
-            ratings = [self._scale.at(0.5)] * len(ids)
         titles = self._catalogue.titles.take(ranked.items).tolist()
         return ItemList(ids, titles, ranked.scores.tolist(), ratings, source)
-
-    def _with_reasons(self, found: ItemList, profile: Profile, query: Query) -> ItemList:
-        found.reasons = [self._predictor.reasons_for(profile, one, query.min_support) for one in found.items]
-        return found
 
     def _key_of(self, item: str) -> int | None:
         """Return the item's key, if the caller may know that there is such an item."""
@@ -296,27 +335,27 @@ def _without_model() -> ItemList:
     return ItemList([], [], [], [], "no_model")
 
 
-def _source_for(profile: Profile) -> ListSource:
-    return "personal" if profile.has_factors or len(profile.history.seen) else "popular"
-
-
 def _steps_of(query: Query, entries: int | None = None) -> int:
     """Estimate the least work for a list, which by default goes to the end of the page."""
     entries = query.offset + query.k if entries is None else entries
     return entries * (_STEPS_A_DIVERSE_ENTRY if query.diversity else STEPS_AN_ENTRY)
 
 
-def _ordered(loaded: LoadedModel, profile: Profile, keys: Keys, query: Query) -> tuple[Ranked, float]:
+def _ordered(
+    model: Model, scorer: Scorer, profile: Profile, keys: Keys, query: Query
+) -> tuple[Ranked, float]:
     """Return the query's page of the candidates, and the lowest score of all that qualify."""
     barred = np.concatenate(
-        (profile.history.dismissed, NO_KEYS if query.include_rated else profile.interacted)
+        (profile.history.dismissed, NO_KEYS if query.include_rated else profile.history.items)
     )
     allowed = query.allowed.copy()
     allowed[barred[barred < len(allowed)]] = False
     keys = keys[allowed[keys]]
-    scores = loaded.model.score(profile, keys, query.rank_by, loaded.new_items.shifts)
+    scores, reasons = model.score(scorer, profile, keys, query)
     order = np.argsort(-scores, kind="stable")
-    page = fill_page(
-        lambda size: Ranked(keys[order[:size]], scores[order[:size]]), query, loaded.model.ensemble.items
-    )
-    return page, scores.min(initial=np.inf).item()
+
+    def find(size: int) -> Ranked:
+        best = order[:size]
+        return Ranked(keys[best], scores[best], None, bool((reasons[best] < BY_TREND).any()))
+
+    return model.fill_page(find, query), scores.min(initial=np.inf).item()

@@ -1,7 +1,7 @@
 """One version of the model, with what has been worked out on top of it since its training."""
 
 from dataclasses import replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from cachetools import LRUCache
@@ -9,8 +9,11 @@ from cachetools import LRUCache
 from penchant.arrays import Keys, Mask
 from penchant.model.ensemble import Ceilings
 from penchant.model.model import Model, Profile
+from penchant.model.popularity import NO_ACTIVITY, Activity, LivePopularity
+from penchant.model.scoring import Scorer
+from penchant.model.terms import Terms
 from penchant.recommender.catalogue.catalogue import Catalogue
-from penchant.recommender.new_items import Evidence, NewItems
+from penchant.recommender.new_items import NO_EVIDENCE, Evidence, NewItems
 from penchant.scale import Scale
 
 # A folded-in profile, or the key under which the model has a user as they are now. -1 is an unknown user.
@@ -21,23 +24,41 @@ _CACHE_BYTES = 32 << 20
 _OVERHEAD_BYTES = 1_500
 
 
+class News(NamedTuple):
+    """What the events since the training say of some items."""
+
+    evidence: Evidence = NO_EVIDENCE
+    activity: Activity = NO_ACTIVITY
+
+
 class LoadedModel:
     def __init__(
-        self, model: Model, version: int = 0, revision: int = 0, ceilings: Ceilings | None = None
+        self, model: Model, version: int = 0, revision: int = 0, whole: "LoadedModel | None" = None
     ) -> None:
+        """`whole` is the same version, where this is a view of it."""
         self.model = model
         self.version = version
         # The model has seen every change up to this one.
         self.revision = revision
         self.default_user = model.profile(-1)
-        self.new_items = NewItems(model, ceilings or Ceilings(model.item_shifts(), model.item_counts))
+        ceilings = whole.new_items.ceilings if whole else Ceilings(model.item_shifts(), model.item_counts)
+        self.new_items: NewItems = NewItems(model, ceilings)
+        self.popularity = LivePopularity(model.graph, model.histories, model.trends)
+        self.interaction_counts: Keys = whole.interaction_counts if whole else model.interaction_counts()
         # By user: a revision of theirs, and a profile that is at least as new.
         self._folded_in: LRUCache[int, tuple[int, Profile]] = LRUCache(_CACHE_BYTES, _cached_bytes)
 
-    def follow(self, catalogue: Catalogue, scale: Scale, evidence: Evidence) -> None:
-        self.new_items.update(catalogue, evidence)
+    def follow(self, catalogue: Catalogue, scale: Scale, news: News) -> None:
+        self.new_items.update(catalogue, news.evidence)
+        self.popularity.update(len(catalogue), news.activity)
         if self.model.scale != scale:
             self.model = replace(self.model, scale=scale)
+
+    def scorer(self, terms: Terms) -> Scorer:
+        model = self.model
+        return Scorer(
+            model.ensemble, model.graph, model.ranker, self.new_items.shifts, self.popularity.now, terms
+        )
 
     def remember(self, user: int, revision: int, profile: Profile) -> None:
         self._folded_in[user] = revision, profile
@@ -82,4 +103,4 @@ def _counts(counts: Keys, keys: Keys) -> Keys:
 def _cached_bytes(entry: tuple[int, Profile]) -> int:
     """The cache refuses an entry that is larger than itself, so such a one counts as filling it."""
     profile = entry[1]
-    return min(_OVERHEAD_BYTES + profile.table.factors.nbytes + 8 * profile.event_count, _CACHE_BYTES)
+    return min(_OVERHEAD_BYTES + profile.table.factors.nbytes + 16 * profile.event_count, _CACHE_BYTES)

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from penchant.arrays import NO_KEYS, Keys, Mask, Times, extended
 from penchant.items import ItemColumns
 from penchant.model.item_graph import MIN_SUPPORT
+from penchant.model.popularity import NO_ACTIVITY
+from penchant.model.trends import DatedEvents
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.catalogue.order import TimeOrder
-from penchant.recommender.loaded_model import LoadedModel
-from penchant.recommender.new_items import Evidence
+from penchant.recommender.loaded_model import LoadedModel, News
 from penchant.scale import Scale
 
 _NEVER = -1
@@ -29,6 +30,11 @@ class Audiences(NamedTuple):
     items: Keys
     raters: NDArray[np.uint8]
     people: NDArray[np.uint8]
+
+    def may_show(self, events: DatedEvents) -> Mask:
+        """Return which of the rising items' events count in the public's trends."""
+        at = self.items.searchsorted(events.items)
+        return np.where(np.isnan(events.values), self.people[at], self.raters[at]) >= MIN_SUPPORT
 
 
 class PublicCatalogue:
@@ -91,9 +97,9 @@ class PublicModel(LoadedModel):
 
     def __init__(self, whole: LoadedModel) -> None:
         model = whole.model
-        super().__init__(model.mutable(), whole.version, whole.revision, whole.new_items.ceilings)
+        super().__init__(model.mutable(), whole.version, whole.revision, whole)
         self._trained_counts = model.item_counts
-        self._was_supported = model.interaction_counts() >= MIN_SUPPORT
+        self._was_supported = self.interaction_counts >= MIN_SUPPORT
 
     def mute(self, catalogue: PublicCatalogue, items: Keys) -> None:
         """Decide anew what shows of these items."""
@@ -103,6 +109,8 @@ class PublicModel(LoadedModel):
         if (counts != self.model.item_counts[items]).any():
             self.new_items.forget_levels()
         self.model.mute(items, counts, ~(self._was_supported[items] & catalogue.is_supported[items]))
+        self.popularity.update(0, NO_ACTIVITY, items)
 
-    def follow(self, catalogue: Catalogue, scale: Scale, evidence: Evidence) -> None:
-        super().follow(catalogue, scale, evidence.only(evidence.counts >= MIN_SUPPORT))
+    def follow(self, catalogue: Catalogue, scale: Scale, news: News) -> None:
+        evidence = news.evidence.only(news.evidence.counts >= MIN_SUPPORT)
+        super().follow(catalogue, scale, news._replace(evidence=evidence))

@@ -19,12 +19,20 @@ from penchant.items import Item, ItemColumns
 from penchant.model.model import Model
 from penchant.progress import ReportProgress
 from penchant.recommender import arguments
-from penchant.recommender.arguments import Id, ListKeywords, PersonalKeywords, id_of, ids_of, is_many
+from penchant.recommender.arguments import (
+    Id,
+    ListKeywords,
+    PersonalKeywords,
+    Time,
+    id_of,
+    ids_of,
+    is_many,
+    time_of,
+)
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.in_memory import Contents, Journal
 from penchant.recommender.lists import ROWS_A_TASK, ListOptions, Lists
-from penchant.recommender.loaded_model import LoadedModel, Person
-from penchant.recommender.new_items import NO_EVIDENCE
+from penchant.recommender.loaded_model import LoadedModel, News, Person
 from penchant.recommender.predictor import Predictor
 from penchant.recommender.public import PublicCatalogue
 from penchant.recommender.results import Explanation, ItemList, ItemLists, Prediction, Predictions
@@ -72,7 +80,7 @@ class Recommender:
     @classmethod
     def fit(
         cls,
-        ratings: object,
+        ratings: object = None,
         items: object = None,
         seen: object = None,
         *,
@@ -86,9 +94,10 @@ class Recommender:
     ) -> Self:
         """Return a new Recommender for a pandas, Polars or Arrow frame of users, items and ratings.
 
-        `items` is the catalogue, and `seen` has what users bought or read without rating it. Columns are
-        found by their names, or given as in `user="customer_id"`. `scale=(1, 10)` gives the scale, and
-        `attributes=[...]` the catalogue's columns for `where`. One seed always gives the same model.
+        `items` is the catalogue, and `seen` has what users bought or read without rating it, which is enough
+        for lists. Columns are found by their names, or given as in `user="customer_id"`. `scale=(1, 10)`
+        gives the scale, and `attributes=[...]` the catalogue's columns for `where`. One seed always gives the
+        same model.
         """
         from penchant.library import fitting
         from penchant.trainer.options import TrainingOptions, TrainingRequest
@@ -110,7 +119,7 @@ class Recommender:
         return cls._with(saving.load(Path(folder).expanduser()))
 
     def save(self, folder: str | PathLike[str]) -> None:
-        """Write the model, the catalogue and all ratings to a folder, in place of an earlier save there."""
+        """Write the model, the catalogue and all events to a folder, in place of an earlier save there."""
         from penchant.library import saving
 
         saving.save(Path(folder).expanduser(), self._contents())
@@ -121,7 +130,8 @@ class Recommender:
         catalogue, loaded = Catalogue(), LoadedModel(model)
         for page in items:
             catalogue.update(max(len(catalogue), int(page.keys[-1]) + 1), page)
-        loaded.follow(catalogue, model.scale, NO_EVIDENCE)
+        loaded.follow(catalogue, model.scale, News())
+        finish(catalogue.by_term.catch_up())
         recommender = cls(UserDirectory(), catalogue, model.scale, loaded)
         recommender.users.apply(UserChanges.of(range(len(user_ids)), user_ids, 0))
         recommender._journal = Journal(list(user_ids))
@@ -131,22 +141,24 @@ class Recommender:
     def _with(cls, contents: Contents) -> Self:
         recommender = cls.of(contents.model, [ItemColumns.of_items(contents.items)], contents.user_ids)
         recommender.metrics, recommender._pair_names = contents.metrics, contents.pair_names
-        for user, item, rating in contents.ratings:
-            recommender.rate(contents.user_ids[user], contents.items[item].id, rating)
+        recommender._take_in(contents.events)
         return recommender
 
     @overload
-    def predict(self, user: Id, item: Id) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(self, user: Id, item: Id, *, at: Time = None) -> Prediction: ...  # type: ignore[overload-overlap]
     @overload
-    def predict(self, user: Id | Iterable[Id], item: Id | Iterable[Id]) -> Predictions: ...
+    def predict(
+        self, user: Id | Iterable[Id], item: Id | Iterable[Id], *, at: Time = None
+    ) -> Predictions: ...
     @overload
-    def predict(self, pairs: object, /) -> Predictions: ...
-    def predict(self, user: Any, item: Any = ...) -> Prediction | Predictions:
+    def predict(self, pairs: object, /, *, at: Time = None) -> Predictions: ...
+    def predict(self, user: Any, item: Any = ..., *, at: Time = None) -> Prediction | Predictions:
         """Return the rating that the user would give the item. For unknown ids, `source` names the fallback.
 
         With several users and as many items, predict each pair. One user or item goes with each of several.
         A frame alone is read as pairs, from the columns that `fit` used.
         """
+        time_of(at)
         if item is ...:
             from penchant.files.frames import pair_columns
 
@@ -176,12 +188,12 @@ class Recommender:
         """Return what to show the user next, or each of several users. An unknown one gets popular items.
 
         The options are `offset`, `category`, `require_category`, `exclude_category`, `exclude`, `where`,
-        `one_per_group`, `diversity`, `rank_by`, `include_rated` and `explain`.
+        `one_per_group`, `diversity`, `at`, `rank_by`, `include_rated` and `explain`.
         """
         asked = self._options(k, options, PersonalKeywords)
         if not is_many(user):
             return finish(self.lists.for_user(self._person(id_of(user, "user")), asked)).run()
-        users, query = list(dict.fromkeys(ids_of(user, "user"))), finish(self.lists.query(asked))
+        users, query = list(dict.fromkeys(ids_of(user, "user"))), finish(self.lists.personal_query(asked))
         people, size = [self._person(one) for one in users], max(ROWS_A_TASK // asked.k, 1)
         parts = (people[start : start + size] for start in range(0, len(people), size))
         with ThreadPoolExecutor(usable_processors()) as pool:
@@ -201,29 +213,22 @@ class Recommender:
         asked = self._options(k, options, ListKeywords)
         return finish(self.lists.similar(id_of(item, "item"), asked)).run()
 
-    def explain(self, user: Id, item: Id, limit: int = 10) -> Explanation:
+    def explain(self, user: Id, item: Id, limit: int = 10, *, at: Time = None) -> Explanation:
         """Return the prediction, with up to `limit` of the user's own items that move it most."""
         user, limit = id_of(user, "user"), arguments.checked(arguments.Count, limit, "limit")
-        return self.predictor.explain(user, self._person(user), id_of(item, "item"), limit)
+        return finish(
+            self.lists.explanation(user, self._person(user), id_of(item, "item"), limit, time_of(at))
+        )()
 
-    def rate(self, user: Id, item: Id, rating: float) -> None:
+    def rate(self, user: Id, item: Id, rating: float, *, at: Time = None) -> None:
         """Take in a rating, which counts in the next answer. The user and the item may be new."""
-        user, item, journal = id_of(user, "user"), id_of(item, "item"), self._journal
         if (rating := arguments.checked(float, rating, "rating")) not in self.scale:
             raise PenchantError(f"The rating {rating:g} is outside the scale {self.scale}.")
-        if (who := self.users.key(user)) is None:
-            who = len(journal.user_ids)
-            journal.user_ids.append(user)
-        if (what := self.catalogue.keys.get(item)) is None:
-            what = len(self.catalogue)
-            self.catalogue.update(what + 1, ItemColumns.of_items([Item.blank(what, item, now())]))
-        journal.add(who, what, rating)
-        self.users.apply(UserChanges.of([who], [user], journal.revision))
-        assert self.loaded
-        evidence = self.loaded.new_items.gather(
-            journal.ratings_of, np.array([what], np.int32), np.ones(1, np.uint8)
-        )
-        self.loaded.follow(self.catalogue, self.scale, evidence)
+        self._add(id_of(user, "user"), id_of(item, "item"), rating, time_of(at))
+
+    def see(self, user: Id, item: Id, *, at: Time = None) -> None:
+        """Take in that the user bought or read the item, which counts in the next answer."""
+        self._add(id_of(user, "user"), id_of(item, "item"), None, time_of(at))
 
     @property
     def user_ids(self) -> list[str]:
@@ -249,6 +254,31 @@ class Recommender:
     def __reduce__(self) -> tuple[Any, ...]:
         # Ids are looked up by hashes that differ in each process.
         return self._with, (self._contents(),)
+
+    def _add(self, user: str, item: str, rating: float | None, at: int | None) -> None:
+        journal, time = self._journal, now()
+        if (who := self.users.key(user)) is None:
+            who = len(journal.user_ids)
+            journal.user_ids.append(user)
+        if (what := self.catalogue.keys.get(item)) is None:
+            what = len(self.catalogue)
+            self.catalogue.update(what + 1, ItemColumns.of_items([Item.blank(what, item, time)]))
+        # Calls within one millisecond keep their order.
+        at = journal.after_last(who, time) if at is None or at > time else at
+        self._take_in([(who, what, rating, at)])
+
+    def _take_in(self, events: Sequence[tuple[int, int, float | None, int]]) -> None:
+        journal, loaded = self._journal, self.loaded
+        assert loaded
+        for user, item, rating, at in events:
+            journal.add(user, item, np.nan if rating is None else rating, at)
+        users, items = sorted({event[0] for event in events}), sorted({event[1] for event in events})
+        self.users.apply(UserChanges.of(users, [journal.user_ids[user] for user in users], journal.revision))
+        touched = np.array(items, np.int32)
+        evidence = loaded.new_items.gather(journal.ratings_of, touched, np.ones(len(items), np.uint8))
+        loaded.follow(
+            self.catalogue, self.scale, News(evidence, *loaded.popularity.gather(journal.events_of, touched))
+        )
 
     def _contents(self) -> Contents:
         assert self.loaded

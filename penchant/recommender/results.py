@@ -13,6 +13,8 @@ PredictionSource: TypeAlias = Literal[
     "personal", "item_average", "user_average", "global_average", "no_model"
 ]
 ListSource: TypeAlias = Literal["personal", "co_rating", "content", "recent", "latest", "popular", "no_model"]
+# What has the largest part in a score: the links from the person's items, likeness to them, or other people.
+Reason: TypeAlias = Literal["history", "content", "trend", "popular"]
 
 
 class Prediction(NamedTuple):
@@ -23,7 +25,7 @@ class Prediction(NamedTuple):
     source: PredictionSource
 
 
-class Reason(NamedTuple):
+class Cause(NamedTuple):
     """One of the person's own items, and how far it moves an answer."""
 
     item: str
@@ -47,7 +49,8 @@ class Explanation(NamedTuple):
     interval: tuple[float, float]
     source: PredictionSource
     score: float
-    because: list[Reason]
+    because: list[Cause]
+    reason: Reason | None
     members: list[Vote]
 
 
@@ -55,9 +58,10 @@ class Recommendation(NamedTuple):
     item: str
     title: str | None
     score: float
-    rating: float
+    rating: float | None  # None from a model that was trained without ratings
     source: ListSource
-    because: Sequence[Reason] = ()
+    because: Sequence[Cause] = ()
+    reason: Reason | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -105,10 +109,11 @@ class ItemList(Sequence[Recommendation]):
     items: list[str]
     titles: list[str | None]
     scores: list[float]
-    ratings: list[float]
+    ratings: list[float | None]
     source: ListSource  # of the first item
     sources: list[ListSource] | None = None  # of each item, in a list that may mix them
-    reasons: list[list[Reason]] | None = None
+    causes: list[list[Cause]] | None = None  # these two with `explain`
+    reasons: list[Reason] | None = None
 
     def columns(self) -> dict[str, Any]:
         """Return what `pandas.DataFrame`, `polars.DataFrame` and `pyarrow.table` take."""
@@ -126,12 +131,10 @@ class ItemList(Sequence[Recommendation]):
     def __getitem__(self, at: int | slice) -> Recommendation | list[Recommendation]:
         if isinstance(at, slice):
             return [self[one] for one in range(len(self))[at]]
-        source, because = (
-            self.sources[at] if self.sources else self.source,
-            self.reasons[at] if self.reasons else (),
-        )
+        source = self.sources[at] if self.sources else self.source
+        why = (self.causes[at], self.reasons[at]) if self.causes and self.reasons else ()
         return Recommendation(
-            self.items[at], self.titles[at], self.scores[at], self.ratings[at], source, because
+            self.items[at], self.titles[at], self.scores[at], self.ratings[at], source, *why
         )
 
     def __repr__(self) -> str:

@@ -7,6 +7,8 @@ import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, Mask
 from penchant.model.query import OverBudget, Query, Ranked
+from penchant.model.ranker import ALL_TIME_RANKER
+from penchant.model.terms import NO_TERMS
 from penchant.recommender.catalogue.similarity import ContentSimilarity
 from penchant.recommender.loaded_model import LoadedModel
 
@@ -33,7 +35,8 @@ def stacked(tiers: Sequence[Tier], allowed: Mask, size: int) -> Ranked:
 
 def most_popular(loaded: LoadedModel, query: Query, size: int, allowed: Mask) -> Ranked:
     plain = Query(size, allowed, ties=query.ties, budget=query.budget)
-    return loaded.model.recommend(loaded.default_user, plain, loaded.new_items.shifts)
+    scorer = loaded.scorer(NO_TERMS)._replace(ranker=ALL_TIME_RANKER)
+    return loaded.model.recommend(scorer, loaded.default_user, plain)
 
 
 def most_alike(

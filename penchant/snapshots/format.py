@@ -20,7 +20,7 @@ from penchant.errors import PenchantError, Unavailable
 from penchant.snapshots import memory
 from penchant.system import sync
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 # Hashing and syncing release the GIL, and the disk takes several syncs in one go.
 _THREADS = 4

@@ -4,6 +4,7 @@ import numpy as np
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
+    Double,
     Select,
     Table,
     Text,
@@ -19,13 +20,13 @@ from sqlalchemy import (
 
 from penchant.arrays import Keys
 from penchant.model.item_graph import MIN_SUPPORT
+from penchant.recommender.daily_counts import DayCounts
 from penchant.recommender.public import Audiences
-from penchant.recommender.trends import DayCounts
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.dialects import each_number, fetch, gather
+from penchant.times import DAY
 
-DAY_MILLISECONDS = 24 * 3600 * 1000
 _ITEMS_A_QUERY = 5_000
 _ratings, _seen = tables.ratings.c, tables.seen.c
 
@@ -43,13 +44,13 @@ def audiences(store: Store, items: Keys) -> Audiences:
     return Audiences(items, raters, people)
 
 
-def daily_counts(store: Store, now: int, days: int) -> dict[int, DayCounts]:
+def daily_counts(store: Store, now: int, days: int, least_rating: float) -> dict[int, DayCounts]:
     """Count ratings and seen events by day, latest first. Day 0 ends now.
 
-    This reads them all: keep the answer.
+    A pair with a lower rating than the least does not count. This reads them all: keep the answer.
     """
     with store.patient().connect() as connection:
-        rows = connection.execute(_BY_DAY, {"now": now, "since": now - days * DAY_MILLISECONDS})
+        rows = connection.execute(_BY_DAY, {"now": now, "since": now - days * DAY, "least": least_rating})
         return {
             day: DayCounts(np.fromstring(items, np.int32, sep=","), _counts_in(events), _counts_in(people))
             for day, items, events, people in rows
@@ -87,20 +88,27 @@ _NOW, _SINCE = (bindparam(name, type_=BigInteger) for name in ("now", "since"))
 
 
 def _cells(
-    item: ColumnElement[int], time: ColumnElement[int], events: int, people: int
+    item: ColumnElement[int], time: ColumnElement[int], events: int, people: ColumnElement[int]
 ) -> Select[int, int, int, int]:
-    day = case((time >= _NOW, 0), else_=(_NOW - 1 - time) // DAY_MILLISECONDS)
-    counts = literal(events).label("events"), literal(people).label("people")
+    day = case((time >= _NOW, 0), else_=(_NOW - 1 - time) // DAY)
+    counts = literal(events).label("events"), people.label("people")
     return select(day.label("day"), item.label("item"), *counts).where(time >= _SINCE)
 
 
 _EARLIER = case((_ratings.rated_at < _seen.seen_at, _ratings.rated_at), else_=_seen.seen_at)
-_IS_ONE_PAIR = _ratings.user_key == _seen.user_key, _ratings.item_key == _seen.item_key
+_IS_ONE_PAIR = (_ratings.user_key == _seen.user_key) & (_ratings.item_key == _seen.item_key)
+_IS_NO_DISLIKE, _IS_UNRATED = _ratings.rating >= bindparam("least", type_=Double), _ratings.rating.is_(None)
+# Anybody may see the counts of people, so an item's first raters are left out whatever their stars.
+_OTHERS = tables.ratings.alias("others").c
+_WELL_RATED = select(_OTHERS.item_key).group_by(_OTHERS.item_key).having(func.count() >= MIN_SUPPORT)
+_SHOWS = case((_IS_UNRATED | _ratings.item_key.in_(_WELL_RATED), 1), else_=0)
 _CELLS = union_all(
-    _cells(_ratings.item_key, _ratings.rated_at, 1, 1),
-    _cells(_seen.item_key, _seen.seen_at, 1, 1).where(~_seen.dismissed),
-    _cells(_seen.item_key, _EARLIER, 0, -1).where(
-        ~_seen.dismissed, _seen.seen_at >= _SINCE, _ratings.rated_at >= _SINCE, *_IS_ONE_PAIR
+    _cells(_ratings.item_key, _ratings.rated_at, 1, _SHOWS).where(_IS_NO_DISLIKE),
+    _cells(_seen.item_key, _seen.seen_at, 1, _SHOWS)
+    .select_from(tables.seen.outerjoin(tables.ratings, _IS_ONE_PAIR))
+    .where(~_seen.dismissed, _IS_UNRATED | _IS_NO_DISLIKE),
+    _cells(_seen.item_key, _EARLIER, 0, -_SHOWS).where(
+        ~_seen.dismissed, _seen.seen_at >= _SINCE, _ratings.rated_at >= _SINCE, _IS_ONE_PAIR, _IS_NO_DISLIKE
     ),
 ).subquery()
 _DAY, *_SUMS = (

@@ -23,12 +23,10 @@ _ROWS_A_PART = 2_000_000
 _Part = dict[str, NDArray[Any]]
 
 
-def load_interactions(
-    store: Store, *, with_times: bool = False, fresh_after: int | None = None
-) -> tuple[Interactions, State]:
+def load_interactions(store: Store, *, fresh_after: int | None = None) -> tuple[Interactions, State]:
     """Return all ratings and seen events, and the state at which they were read.
 
-    `fresh_after` is a revision: ratings written later are marked as fresh.
+    `fresh_after` is a revision: events written later are marked as fresh.
     """
     ratings, seen = tables.ratings.c, tables.seen.c
     parts: dict[Kind, list[_Part]] = {kind: [] for kind in Kind}
@@ -36,31 +34,38 @@ def load_interactions(
         state = read_state(connection)
 
         def read(table: Table, value: ColumnElement[int], time: ColumnElement[int]) -> Iterator[_Part]:
-            times = {"times": func.coalesce(time, UNDATED)} if with_times else {}
-            return _read_parts(connection, state, table, {"values": value} | times)
+            value_and_mark = 2 * value
+            if fresh_after is not None:
+                value_and_mark += case((table.c.revision > fresh_after, 1), else_=0)
+            columns = {"values": value_and_mark, "times": func.coalesce(time + 1, 0)}
+            for part in _read_parts(connection, state, table, columns):
+                values, times = part["values"], part["times"]
+                part["values"], part["fresh"] = values >> 1, (values & 1).astype(np.bool_)
+                part["times"] = (
+                    np.where(times, times - 1, UNDATED)
+                    if times.any()
+                    else np.broadcast_to(UNDATED, len(times))
+                )
+                yield part
 
         unit = state.scale.steps_a_point
-        value_and_mark = 2 * cast(func.round(ratings.rating * unit), BigInteger)
-        if fresh_after is not None:
-            value_and_mark += case((ratings.revision > fresh_after, 1), else_=0)
-        for part in read(tables.ratings, value_and_mark, ratings.rated_at):
-            part["fresh"] = (part["values"] & 1).astype(np.bool_)
-            part["values"] = ((part["values"] >> 1) / unit).astype(np.float32)
+        for part in read(
+            tables.ratings, cast(func.round(ratings.rating * unit), BigInteger), ratings.rated_at
+        ):
+            part["values"] = (part["values"] / unit).astype(np.float32)
             parts[Kind.RATING].append(part)
         for part in read(tables.seen, KIND_OF_SEEN, seen.seen_at):
             kinds = part.pop("values")
             for kind in (Kind.SEEN, Kind.DISMISSAL):
                 own = {name: column[kinds == kind] for name, column in part.items()}
-                size = len(own["users"])
-                own["values"] = np.broadcast_to(np.float32(np.nan), size)
-                own["fresh"] = np.broadcast_to(False, size)
-                parts[kind].append(own)
+                parts[kind].append(own | {"values": np.broadcast_to(np.float32(np.nan), len(own["users"]))})
+    is_dated = any(part["times"].max(initial=UNDATED) > UNDATED for own in parts.values() for part in own)
     sizes = [sum(len(part["users"]) for part in own) for own in parts.values()]
     # Each column's parts are let go as soon as they are joined.
     columns = {
         name: np.concatenate([part.pop(name) for own in parts.values() for part in own])
         for name in list(parts[Kind.RATING][0])
-        if name != "fresh" or fresh_after is not None
+        if {"fresh": fresh_after is not None, "times": is_dated}.get(name, True)
     }
     if any(sizes[1:]):
         columns["kinds"] = np.repeat(np.array(list(parts), np.uint8), sizes)
@@ -70,8 +75,10 @@ def load_interactions(
     return data, state
 
 
-def has_ratings(connection: Connection) -> bool:
-    return connection.execute(select(tables.ratings).limit(1)).first() is not None
+def has_picks(connection: Connection) -> bool:
+    """Whether there is a rating or a seen event to learn from."""
+    seen = select(tables.seen).where(~tables.seen.c.dismissed)
+    return bool(connection.scalar(select(select(tables.ratings).exists() | seen.exists())))
 
 
 def _read_parts(

@@ -42,6 +42,16 @@ def everything(store: Store) -> Changes:
     return changes
 
 
+def catalogue(store: Store) -> list[ItemColumns]:
+    """Return the items of `everything`."""
+    with store.patient().read() as connection:
+        return _edited(connection, -1, read_state(connection))
+
+
+def _edited(connection: Connection, since: int, state: State) -> list[ItemColumns]:
+    return [ItemColumns.of(rows) for rows in _EDITED.pages(connection, since, state.item_count) if rows]
+
+
 def poll(store: Store, known: State | None) -> Changes | None:
     """Return what changed after `known`, from one consistent view, or None if nothing did."""
     if known and not _has_changed(store, known):
@@ -58,7 +68,7 @@ def poll(store: Store, known: State | None) -> Changes | None:
         )
         pages = _TOUCHED.pages(connection, since, state.item_count)
         touched = np.fromiter((key for rows in pages for (key,) in rows), np.int32)
-        items = [ItemColumns.of(rows) for rows in _EDITED.pages(connection, since, state.item_count) if rows]
+        items = _edited(connection, since, state)
     user_changes = UserChanges(users["key"], users["hash"], users["revision"], users["erased"])
     return Changes(state, known is None, user_changes, items, touched)
 

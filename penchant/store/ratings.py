@@ -32,18 +32,22 @@ from penchant.recommender.new_items import RATINGS_A_NEW_ITEM
 from penchant.store import tables
 from penchant.store.database import Store
 from penchant.store.dialects import among, each_number, fetch, gather
+from penchant.times import UNDATED
 
 _ratings, _seen = tables.ratings.c, tables.seen.c
 # The planner matches an index on an expression only to one that is spelled out.
 _ZERO: ColumnElement[int] = literal_column("0")
-_KINDS = len(Kind)
 KIND_OF_SEEN = case((_seen.dismissed, Kind.DISMISSAL.value), else_=Kind.SEEN.value)
 _EVENTS = (
     union_all(
         select(
-            _ratings.user_key, literal(Kind.RATING.value).label("kind"), _ratings.item_key, _ratings.rating
+            _ratings.user_key,
+            literal(Kind.RATING.value).label("kind"),
+            _ratings.item_key,
+            _ratings.rating,
+            _ratings.rated_at,
         ).where(among(_ratings.user_key, "users")),
-        select(_seen.user_key, KIND_OF_SEEN, _seen.item_key, literal(0)).where(
+        select(_seen.user_key, KIND_OF_SEEN, _seen.item_key, literal(0), _seen.seen_at).where(
             among(_seen.user_key, "users")
         ),
     )
@@ -51,10 +55,13 @@ _EVENTS = (
     .subquery()
 )
 # A run is one user's events of one kind.
-_RUN = _KINDS * cast(_EVENTS.c.user_key, BigInteger) + _EVENTS.c.kind
+_RUN = len(Kind) * cast(_EVENTS.c.user_key, BigInteger) + _EVENTS.c.kind
 _EVENT_COUNT = select(func.count()).select_from(_EVENTS)
 _HISTORIES = _EVENT_COUNT.add_columns(
-    *(func.aggregate_strings(cast(one, Text), ",") for one in (_RUN, _EVENTS.c.item_key, _EVENTS.c.rating))
+    *(
+        func.aggregate_strings(cast(one, Text), ",")
+        for one in (_RUN, _EVENTS.c.item_key, _EVENTS.c.rating, func.coalesce(_EVENTS.c.rated_at, -1))
+    )
 )
 _ITEM = each_number("items")
 _FIRST_RATERS = (
@@ -84,20 +91,20 @@ class Entry(NamedTuple):
 
 
 def histories(store: Store, users: Collection[int], budget: int = sys.maxsize) -> dict[int, History]:
-    """Return each user's ratings and seen events, ordered by item. The budget is in rows, for all of them."""
+    """Return each user's history. The budget is in rows, for all of them."""
     with store.connect() as connection:
         count, *texts = connection.execute(_HISTORIES, _first_events(users, budget)).one()
     if count > budget:
         raise OverBudget
     # A flat list of numbers holds the GIL for a tenth as long as a list of rows.
-    runs, keys, ratings = (np.array(orjson.loads(f"[{text or ''}]"), np.float64) for text in texts)
+    runs, keys, values, times = (np.array(orjson.loads(f"[{text or ''}]"), np.float64) for text in texts)
+    values[runs % len(Kind) != Kind.RATING], times[times < 0] = np.nan, UNDATED
     order = np.lexsort((keys, runs))
-    items, values = keys[order].astype(np.int32), ratings[order].astype(np.float32)
-    wanted = np.add.outer(_KINDS * np.fromiter(users, np.int64), np.arange(_KINDS + 1))
-    bounds = np.searchsorted(runs[order], wanted).tolist()
+    items, values, times = keys[order].astype(np.int32), values[order], times[order].astype(np.int64)
+    wanted = np.add.outer(len(Kind) * np.fromiter(users, np.int64), [0, Kind.DISMISSAL, len(Kind)])
     return {
-        user: History(items[rated:seen], values[rated:seen], items[seen:dismissed], items[dismissed:end])
-        for user, (rated, seen, dismissed, end) in zip(users, bounds, strict=True)
+        user: History.of(items[start:end], values[start:end], times[start:end], items[end:last])
+        for user, (start, end, last) in zip(users, runs[order].searchsorted(wanted).tolist(), strict=True)
     }
 
 

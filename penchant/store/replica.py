@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, extended
 from penchant.items import ItemColumns
 from penchant.recommender.catalogue.catalogue import Catalogue
-from penchant.recommender.loaded_model import LoadedModel
-from penchant.recommender.new_items import Evidence
+from penchant.recommender.loaded_model import LoadedModel, News
 from penchant.recommender.public import Audiences, PublicCatalogue, PublicModel
 from penchant.recommender.recommender import Recommender
 from penchant.recommender.users import UserChanges, UserDirectory
@@ -20,10 +19,13 @@ from penchant.store.commit_log import continues
 from penchant.store.database import Store
 from penchant.store.feed import Changes, everything
 from penchant.store.ratings import ratings_of_items
+from penchant.store.recent import latest_events
 from penchant.store.state import State, read_state
 
 # Taking in this many items holds the event loop for a few hundredths of a second.
 _ITEMS_A_PART = 20_000
+# For the whole model, and for the public's.
+BothNews: TypeAlias = tuple[News, News]
 _NO_USERS = UserChanges.of([], [], 0)
 
 
@@ -40,7 +42,7 @@ class Replica:
         self._users, self._catalogue, self._public = UserDirectory(), Catalogue(), PublicCatalogue()
         self._models: tuple[LoadedModel, PublicModel] | None = None
         self._touched_at = np.empty(0, np.int64)
-        self._raters = np.empty(0, np.uint8)
+        self._raters, self._people = np.empty(0, np.uint8), np.empty(0, np.uint8)
         self.apply(changes, *self.prepare_to_apply(store, changes))
 
     @classmethod
@@ -60,11 +62,11 @@ class Replica:
             pages.append(page)
         yield replace(changes, items=pages)
 
-    def prepare_to_apply(self, store: Store, changes: Changes) -> tuple[Audiences, Evidence | None]:
+    def prepare_to_apply(self, store: Store, changes: Changes) -> tuple[Audiences, BothNews | None]:
         touched = audiences(store, changes.touched_items)
-        return touched, self._models and _evidence(store, self._models[0], touched.items, touched.raters)
+        return touched, self._models and _news(store, self._models[0], touched)
 
-    def apply(self, changes: Changes, touched: Audiences, evidence: Evidence | None) -> None:
+    def apply(self, changes: Changes, touched: Audiences, news: BothNews | None) -> None:
         self.state = changes.state
         self._users.apply(changes.users)
         for page in changes.items:
@@ -72,28 +74,32 @@ class Replica:
         crossed = self._public.update(self._catalogue, changes.items, touched)
         self._touched_at = extended(self._touched_at, self.state.item_count, 0)
         self._raters = extended(self._raters, self.state.item_count, 0)
-        self._touched_at[touched.items], self._raters[touched.items] = self.state.revision, touched.raters
+        self._people = extended(self._people, self.state.item_count, 0)
+        self._touched_at[touched.items] = self.state.revision
+        self._raters[touched.items], self._people[touched.items] = touched.raters, touched.people
         if self.state.active_version is None:
             self._models = None
-        if self._models and evidence:
-            self._follow(*self._models, evidence, crossed)
+        if self._models and news:
+            self._follow(*self._models, news, crossed)
         self._publish()
 
-    def prepare_to_serve(self, store: Store, loaded: LoadedModel) -> tuple[PublicModel, Evidence]:
-        """Read what a model needs to know of the items that are newer than it is."""
+    def prepare_to_serve(self, store: Store, loaded: LoadedModel) -> tuple[PublicModel, BothNews]:
+        """Read what a model needs to know of the items that changed after its training."""
         touched = np.flatnonzero(self._touched_at > loaded.revision).astype(np.int32)
-        return PublicModel(loaded), _evidence(store, loaded, touched, self._raters[touched])
+        return PublicModel(loaded), _news(
+            store, loaded, Audiences(touched, self._raters[touched], self._people[touched])
+        )
 
-    def serve(self, loaded: LoadedModel, public: PublicModel, evidence: Evidence) -> None:
-        self._follow(loaded, public, evidence, np.arange(len(self._catalogue), dtype=np.int32))
+    def serve(self, loaded: LoadedModel, public: PublicModel, news: BothNews) -> None:
+        self._follow(loaded, public, news, np.arange(len(self._catalogue), dtype=np.int32))
         self._models = loaded, public
         self._publish()
 
-    def _follow(self, loaded: LoadedModel, public: PublicModel, evidence: Evidence, crossed: Keys) -> None:
+    def _follow(self, loaded: LoadedModel, public: PublicModel, news: BothNews, crossed: Keys) -> None:
         if len(crossed):
             public.mute(self._public, crossed)
-        for one in (loaded, public):
-            one.follow(self._catalogue, self.state.scale, evidence)
+        for one, own in zip((loaded, public), news, strict=True):
+            one.follow(self._catalogue, self.state.scale, own)
 
     def _publish(self) -> None:
         """A caller that holds an earlier Recommender keeps its model, and sees later users and items."""
@@ -104,5 +110,13 @@ class Replica:
         )
 
 
-def _evidence(store: Store, loaded: LoadedModel, items: Keys, raters: np.ndarray) -> Evidence:
-    return loaded.new_items.gather(partial(ratings_of_items, store), items, raters)
+def _news(store: Store, loaded: LoadedModel, touched: Audiences) -> BothNews:
+    evidence = loaded.new_items.gather(partial(ratings_of_items, store), touched.items, touched.raters)
+    events_of = partial(latest_events, store, loaded.revision)
+    whole, public = loaded.popularity.gather(
+        events_of, touched.items[touched.people > 0], [None, touched.may_show]
+    )
+    # An item whose last event was deleted has none to read, and still has to lose its counts.
+    return News(evidence, whole._replace(items=touched.items)), News(
+        evidence, public._replace(items=touched.items)
+    )

@@ -119,7 +119,7 @@ seen = _pairs(
     Column("revision", BigInteger, nullable=False),
     _flag("dismissed"),
     Column("plain_seen_at", BigInteger),
-    Index("penchant_seen_by_item", "item_key"),
+    Index("penchant_seen_by_item", "item_key", text("coalesce(seen_at, 0)"), "user_key"),
 )
 
 # `versions.Version` explains the columns.

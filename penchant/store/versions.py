@@ -8,9 +8,10 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, sel
 
 from penchant import times
 from penchant.errors import PenchantError
+from penchant.phrases import counted
 from penchant.store import tables
 from penchant.store.database import Store
-from penchant.store.datasets import has_ratings
+from penchant.store.datasets import has_picks
 from penchant.store.state import State
 from penchant.store.trainings import Outcome, check_lease
 
@@ -51,6 +52,17 @@ class Version:
     damage: str | None = None  # why its snapshot was refused
     pruned: bool = False  # its snapshot is gone
     missing_since: int | None = None  # when a process missed its snapshot, unless another has found it since
+
+    @property
+    def pick_count(self) -> int:
+        """The ratings and the seen events."""
+        return int(self.record.get("picks", self.rating_count))
+
+    @property
+    def trained_on(self) -> str:
+        seen = max(self.pick_count - self.rating_count, 0)
+        parts = {"rating": self.rating_count, "seen event": seen}
+        return " and ".join(counted(count, noun) for noun, count in parts.items() if count)
 
     @property
     def may_be_sound(self) -> bool:
@@ -126,10 +138,10 @@ def release(store: Store) -> bool:
 
 
 def retire(store: Store, holder: str) -> None:
-    """Stop serving any version if no rating is left, since all that it learned has been deleted."""
+    """Stop serving any version if no rating or seen event is left of all that it learned."""
     with store.change() as change:
         check_lease(change.connection, holder)
-        if not change.state.pinned and not has_ratings(change.connection):
+        if not change.state.pinned and not has_picks(change.connection):
             change.state = change.state._replace(active_version=None)
             change.connection.execute(update(tables.versions).values(pruned=True))
 

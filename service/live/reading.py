@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from penchant.errors import Unavailable
+from penchant.model.item_graph import dislike_threshold
 from penchant.model.model import Profile
 from penchant.model.query import OverBudget, Ranked
 from penchant.recommender.loaded_model import LoadedModel, Person
-from penchant.service.live.trends import CountedTrend
+from penchant.service.live.daily_counts import CountedDays
 from penchant.service.live.view import MANY_ROWS, FoldedIn, LiveView
 from penchant.store.database import Store
 from penchant.store.id_allocator import hash_id
@@ -57,14 +58,14 @@ class Reading:
         catalogue, secret = self.recommender.catalogue, self._replica.state.secret
         return item not in catalogue.keys and hash_id(secret, item) not in catalogue.deleted
 
-    async def trend(self, days: int) -> Ranked | None:
-        trends, trend = self._replica.trends, None
+    async def most_picked(self, days: int) -> Ranked | None:
+        cache, counted = self._replica.counted_days, None
         if not self.stale:
             with suppress(Unavailable):
-                trend = await trends.current(days, self._count)
-        if trend is None:
-            trend, self.stale = trends.last(days), True
-        return await trend.ranking(days, self.recommender.public is not None) if trend else None
+                counted = await cache.current(days, self._count)
+        if counted is None:
+            counted, self.stale = cache.last(days), True
+        return await counted.ranking(days, self.recommender.public is not None) if counted else None
 
     def require_database(self) -> None:
         self._view.require_database()
@@ -72,10 +73,12 @@ class Reading:
     async def fetch_by_key(self, query: Callable[[Store, int], Result], most: int = sys.maxsize) -> Result:
         return await self._view.read_rows(self._replica, query, most)
 
-    async def _count(self, span: int) -> CountedTrend:
-        trend = await self._view.query(lambda store: CountedTrend(store, span))
+    async def _count(self, span: int) -> CountedDays:
+        loaded, scale = self.recommender.loaded, self.recommender.scale
+        least_rating = dislike_threshold(scale, loaded.model.graph.like_threshold if loaded else scale.high)
+        counted = await self._view.query(lambda store: CountedDays(store, span, least_rating))
         await self._view.confirm(self._replica)
-        return trend
+        return counted
 
     async def _fold_in(self, loaded: LoadedModel, users: Sequence[int]) -> FoldedIn:
         """A long history is read alone, and by one request at a time."""

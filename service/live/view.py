@@ -10,11 +10,12 @@ from typing import Any, TypeAlias, TypeVar
 from penchant.errors import Unavailable
 from penchant.model.model import Profile
 from penchant.recommender.loaded_model import LoadedModel
+from penchant.recommender.steps import finish
 from penchant.service.http.problems import Problem
+from penchant.service.live.daily_counts import CountedDaysCache
 from penchant.service.live.freshness import Poller
 from penchant.service.live.loading import Loader
 from penchant.service.live.scheduling import Lanes, Scheduler
-from penchant.service.live.trends import Trends
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import feed
 from penchant.store.database import Store
@@ -38,7 +39,9 @@ class LiveReplica(Replica):
 
     def __init__(self, store: Store, changes: feed.Changes) -> None:
         super().__init__(store, changes)
-        self.trends = Trends()
+        self.counted_days = CountedDaysCache()
+        # Or the first list would wait for it.
+        finish(self.recommender.catalogue.by_term.catch_up())
         self.folding_in: dict[tuple[LoadedModel, int], asyncio.Task[FoldedIn]] = {}
 
 
@@ -115,7 +118,10 @@ class LiveView:
     def peek(self, user: str, item: str) -> float | None:
         """Return what `/predict` would, if that needs no database."""
         recommender = self.replica.recommender
-        if recommender.loaded is None or (person := recommender.person(recommender.users.key(user))) is None:
+        if (
+            not recommender.predictor.has_model
+            or (person := recommender.person(recommender.users.key(user))) is None
+        ):
             return None
         return recommender.predictor.predict(user, person, item).rating
 

@@ -68,6 +68,7 @@ def _model_versions(store: Store) -> ModelVersions:
                 "ratings": one.rating_count,
                 "seconds": one.seconds,
                 "settings": one.record["settings"],
+                "split": one.record.get("split", "random"),
                 "metrics": one.record["metrics"],
                 "member_weights": one.record["member_weights"],
                 "curves": one.record["curves"],

@@ -137,7 +137,7 @@ def _entry(item: StoredItem) -> Item:
 
 def _details(recommender: Recommender, key: int) -> ItemDetails:
     item, count, rating = recommender.catalogue.item(key), 0, None
-    if recommender.loaded:
+    if recommender.loaded and recommender.predictor.has_model:
         count, rating = (
             recommender.loaded.rating_count(key),
             recommender.predictor.predict("", -1, item.id).rating,

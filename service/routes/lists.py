@@ -23,7 +23,7 @@ router = Router(tags=["lists"])
 
 @router.get("/recommend/{user}", **needs(Right.read))
 async def recommend(user: Id, asked: Annotated[PersonalRequest, Query()], reading: Scoring) -> UserList:
-    """What to show the user next. An unknown user gets popular items."""
+    """What to show the user next. An unknown user gets what is popular and trending."""
     plan = reading.recommender.lists.for_user(await reading.person(user), asked.options)
     return {"user": user, **await _respond(reading, plan, asked.options, asked.k)}
 
@@ -59,10 +59,10 @@ async def list_similar(item: Id, asked: Annotated[ListRequest, Query()], reading
 
 @router.get("/popular", **needs(Right.public))
 async def list_popular(asked: Annotated[PopularRequest, Query()], reading: Scoring) -> ItemList:
-    """Items that many people chose and liked, or with `days`, those most rated and seen lately."""
-    trend = await reading.trend(asked.days) if asked.days else None
+    """Items that many people chose and liked, or with `days`, those most picked lately."""
+    most_picked = await reading.most_picked(asked.days) if asked.days else None
     return await _respond(
-        reading, reading.recommender.lists.popular(trend, asked.options), asked.options, asked.k
+        reading, reading.recommender.lists.popular(most_picked, asked.options), asked.options, asked.k
     )
 
 
@@ -87,7 +87,7 @@ async def _respond(reading: Reading, plan: Plan, options: ListOptions, entries: 
     if found.sources:
         for item, source in zip(items, found.sources, strict=True):
             item["source"] = source
-    if found.reasons:
-        for item, reasons in zip(items, found.reasons, strict=True):
-            item["because"] = [reason._asdict() for reason in reasons]
+    if found.causes and found.reasons:
+        for item, causes, reason in zip(items, found.causes, found.reasons, strict=True):
+            item["because"], item["reason"] = [cause._asdict() for cause in causes], reason
     return {"items": items, "source": found.source, "model_version": reading.version, "stale": reading.stale}

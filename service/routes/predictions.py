@@ -2,12 +2,12 @@ from typing import Annotated, Any
 
 from fastapi import Query
 
-from penchant.recommender.predictor import steps_to_explain
+from penchant.recommender.explainer import steps_to_explain
 from penchant.service.dependencies import Scoring
 from penchant.service.http.routing import Router, needs
 from penchant.service.live.scheduling import ENTRIES_A_TURN, compute
 from penchant.service.schemas.fields import Id
-from penchant.service.schemas.requests import ExplainOptions, Pairs
+from penchant.service.schemas.requests import ExplainOptions, Pairs, Timed
 from penchant.service.schemas.responses import Explanation, PairPrediction, Prediction, Predictions
 from penchant.store.api_keys import Right
 
@@ -15,7 +15,7 @@ router = Router(tags=["predictions"])
 
 
 @router.get("/predict/{user}/{item}", **needs(Right.read))
-async def predict(user: Id, item: Id, reading: Scoring) -> Prediction:
+async def predict(user: Id, item: Id, asked: Annotated[Timed, Query()], reading: Scoring) -> Prediction:
     """The rating that the user would give the item. For unknown ids, `source` names the fallback."""
     _, _, rating, interval, source = reading.recommender.predictor.predict(
         user, await reading.person(user), item
@@ -60,8 +60,9 @@ async def explain(
         profile = recommender.loaded.profile(person)
         await reading.scheduler.take_turn(min(options.limit, profile.event_count))
         steps = 2 * steps_to_explain(profile)
-    found = await compute(steps, recommender.predictor.explain, user, person, item, options.limit)
+    plan = recommender.lists.explanation(user, person, item, options.limit, options.at)
+    found = await compute(steps, await reading.scheduler.start(plan))
     answer: Any = found._asdict() | {"model_version": reading.version, "stale": reading.stale}
-    answer["because"] = [reason._asdict() for reason in found.because]
+    answer["because"] = [cause._asdict() for cause in found.because]
     answer["members"] = [vote._asdict() for vote in found.members]
     return answer  # type: ignore[no-any-return]

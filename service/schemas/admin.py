@@ -1,7 +1,7 @@
 """What the monitoring and administration routes return."""
 
 from datetime import date, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -49,6 +49,10 @@ class ModelVersion(TypedDict):
     ratings: int
     seconds: float
     settings: dict[str, Any]
+    split: Annotated[
+        Literal["random", "time"],
+        Field(description="With `time`, the metrics are of a replay of the latest events."),
+    ]
     metrics: Annotated[
         dict[str, dict[str, float | None]], Field(description="Held out, for the model and each baseline.")
     ]

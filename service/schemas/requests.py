@@ -9,7 +9,7 @@ from penchant.model.query import RankBy
 from penchant.recommender.catalogue.filters import CONDITION, Condition, Filter
 from penchant.recommender.lists import ListOptions
 from penchant.service import limits
-from penchant.service.schemas.fields import Id, RatingValue, RequestModel
+from penchant.service.schemas.fields import Id, RatingValue, RequestModel, Time
 
 
 def _condition(value: object) -> Condition:
@@ -31,7 +31,14 @@ def _terms(description: str, limit: int = limits.FILTER_TERMS) -> Any:
     return Field((), max_length=limit, fail_fast=True, description=description)
 
 
-class ListRequest(RequestModel):
+class Timed(RequestModel):
+    at: Time | None = Field(
+        None,
+        description="The time of the question, by default now. It says how long the person has been away.",
+    )
+
+
+class ListRequest(Timed):
     k: int = Field(10, ge=1, le=limits.LIST_LENGTH, description="How many items.")
     offset: int = Field(0, ge=0, le=limits.OFFSET, description="How many to skip.")
     category: tuple[Id, ...] = _terms("Items in any of these categories.")
@@ -55,7 +62,10 @@ class ListRequest(RequestModel):
 
 class PopularRequest(ListRequest):
     days: int | None = Field(
-        None, ge=1, le=limits.RECENT_DAYS, description="Count only the ratings and seen events of these days."
+        None,
+        ge=1,
+        le=limits.RECENT_DAYS,
+        description="Count only these days' ratings and seen events, without dislikes.",
     )
 
 
@@ -110,11 +120,11 @@ class Pair(RequestModel):
     item: Id
 
 
-class Pairs(RequestModel):
+class Pairs(Timed):
     pairs: list[Pair] = Field(max_length=limits.BATCH, fail_fast=True)
 
 
-class ExplainOptions(RequestModel):
+class ExplainOptions(Timed):
     limit: int = Field(10, ge=1, le=limits.PAGE, description="How many of the user's items to show.")
 
 

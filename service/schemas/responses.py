@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypeAlias
 from pydantic import Field, with_config
 from typing_extensions import TypedDict
 
+from penchant.recommender import results
 from penchant.recommender.results import ListSource, PredictionSource
 
 Interval: TypeAlias = Annotated[
@@ -63,6 +64,7 @@ class Member(TypedDict):
 class Explanation(PairPrediction, FromModel):
     score: float
     because: list[Reason]
+    reason: results.Reason | None
     members: list[Member]
 
 
@@ -70,9 +72,14 @@ class ListedItem(TypedDict):
     item: str
     title: str | None
     score: float
-    rating: float
+    rating: Annotated[float | None, Field(description="Null from a model that was trained without ratings.")]
     source: NotRequired[Annotated[ListSource, Field(description="In a list that may mix sources.")]]
     because: NotRequired[Annotated[list[Reason], Field(description="With `explain`.")]]
+    reason: NotRequired[
+        Annotated[
+            results.Reason, Field(description="With `explain`: what has the largest part in the score.")
+        ]
+    ]
 
 
 @_example(items=[_LISTED], source="popular", model_version=3, stale=False)

@@ -11,11 +11,12 @@ from penchant.interactions import Interactions
 from penchant.model.ensemble import Calibration, Ensemble, FactorTable
 from penchant.model.fold_in import Prior, fold_in
 from penchant.model.histories import UserHistories
-from penchant.model.item_graph import ItemGraph
-from penchant.model.kernels.vectors import aligned_zeros
+from penchant.model.kernels.vectors import LANES, aligned_zeros
 from penchant.model.model import Model
+from penchant.model.ranker import DEFAULT_RANKER
 from penchant.model.search import block_bounds
 from penchant.trainer.algorithms import dwbmf, elfm_degdo
+from penchant.trainer.algorithms.list_model import ListModel
 from penchant.trainer.algorithms.member import Member
 from penchant.trainer.algorithms.sample import Sample
 from penchant.trainer.hyperparameters import Hyperparameters
@@ -27,15 +28,18 @@ ALGORITHMS: dict[str, Any] = {Algorithm.DWBMF: dwbmf, Algorithm.ELFM_DEGDO: elfm
 
 @dataclass(frozen=True, slots=True)
 class TrainingSet:
-    """Interactions to learn from, and which of their ratings are held out for a check."""
+    """Interactions to learn from, and which of their picks are held out for a check."""
 
     data: Interactions
     held_out: Mask
-    sample: Sample
+    sample: Sample | None  # None without ratings
 
     @classmethod
     def of(cls, data: Interactions, held_out: Mask, bayesian: bool) -> "TrainingSet":
-        return cls(data, held_out, Sample.of(data.ratings, held_out, bayesian))
+        ratings = data.ratings
+        return cls(
+            data, held_out, Sample.of(ratings, held_out[: len(ratings)], bayesian) if len(ratings) else None
+        )
 
     def part(self, whole: bool) -> Interactions:
         return self.data if whole else self.data.without(self.held_out)
@@ -45,18 +49,18 @@ def fit_member(
     training_set: TrainingSet, wholes: Sequence[bool], params: Hyperparameters, seed: int, index: int
 ) -> list[Member]:
     """Fit one member to the ratings that are not held out, to all of them, or to each in turn."""
-    samples = [
-        training_set.sample if whole else training_set.sample.take(~training_set.held_out) for whole in wholes
-    ]
+    sample = training_set.sample
+    assert sample
+    samples = [sample if whole else sample.take(~training_set.held_out[: len(sample)]) for whole in wholes]
     random = np.random.default_rng([seed, index])
     return ALGORITHMS[params.algorithm].fit_member(samples, params, index, random)  # type: ignore[no-any-return]
 
 
 def assemble(
     data: Interactions,
-    sample: Sample,
+    sample: Sample | None,
     members: Sequence[Member],
-    graph: ItemGraph,
+    lists: ListModel,
     params: Hyperparameters,
     served: Interactions | None = None,
 ) -> Model:
@@ -64,8 +68,36 @@ def assemble(
 
     `served` gives the users' histories, if those hold more than was learned from.
     """
-    served = served or data
+    ensemble, prior = _laid_out(data, sample, members, params) if sample else _without_ratings(data)
+    histories = UserHistories.of(served or data)
+    offsets, items, values, _ = histories.picks
+    users = fold_in(ensemble, prior, offsets[:-1], offsets[1:], items, values)
+    for index, member in enumerate(members):
+        assert sample
+        users.counts[sample.user_keys, index] = member.user_counts
+        if member.users is not None:
+            trained = users.totals[sample.user_keys] > 0
+            users.factors[sample.user_keys[trained], index] = member.users[trained]
+    bounds = block_bounds(ensemble.items, lists.graph)
+    return Model(ensemble, users, prior, *lists, DEFAULT_RANKER, bounds, histories, data.scale)
 
+
+def _without_ratings(data: Interactions) -> tuple[Ensemble, Prior]:
+    """Return one member that has no spread, so that it gives every pair the middle of the scale."""
+    rows, middle = data.item_count + 1, data.scale.at(0.5)
+    row, square, ones = (
+        aligned_zeros(1, LANES),
+        np.eye(LANES, dtype=np.float32)[None],
+        np.ones(rows, np.float32),
+    )
+    items = FactorTable(aligned_zeros(rows, 1, LANES), aligned_zeros(rows, 1), np.zeros(rows, np.int32), ones)
+    ensemble = Ensemble(items, ones[:1], middle, 0.0, Calibration(0.0, 0.0, 0.0, data.scale.span**2, 1.0))
+    return ensemble, Prior(row, row, items.factors[:0], row, 1.0, square, ones, square, middle, 1.0, 1.0, 1.0)
+
+
+def _laid_out(
+    data: Interactions, sample: Sample, members: Sequence[Member], params: Hyperparameters
+) -> tuple[Ensemble, Prior]:
     def stacked(name: str) -> np.ndarray:
         return np.stack([getattr(member, name) for member in members])
 
@@ -98,14 +130,7 @@ def assemble(
         noise,
         float(params.patience),
     )
-    histories = UserHistories.of(served)
-    users = fold_in(ensemble, prior, histories.rated.offsets, histories.rated.columns, histories.rated.values)
-    trained = users.totals[sample.user_keys] > 0
-    for index, member in enumerate(members):
-        users.counts[sample.user_keys, index] = member.user_counts
-        if member.users is not None:
-            users.factors[sample.user_keys[trained], index] = member.users[trained]
-    return Model(ensemble, users, prior, graph, block_bounds(items, graph), histories, data.scale)
+    return ensemble, prior
 
 
 def _by_key(parts: Sequence[np.ndarray], keys: Keys, totals: Keys, default: Any) -> np.ndarray:

@@ -1,26 +1,36 @@
-"""Fitting the list model: EASE (Steck, 2019) among the popular items, co-occurrence for the rest.
+"""Fitting the list model: the item graph, and the trends as they are at training."""
 
-EASE regresses each item's column of the interaction matrix on all the others, which takes one inverse:
-P = (X'WX + λI)⁻¹ and B[i, j] = -P[i, j] / P[j, j]. That is cubic in the items, so only a head of
-popular ones gets it. The others have so few interactions that the first term of the same series does.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
-from penchant.arrays import Floats
-from penchant.interactions import Interactions, Kind
-from penchant.model.item_graph import LEAST_PICK_SCORE, MIN_SUPPORT, ItemGraph, seen_strength
-from penchant.model.kernels.sparse import group
-from penchant.trainer.algorithms.kernels.cooccurrence import head_gram, head_links, tail_links
+from penchant.arrays import Floats, Mask, Times
+from penchant.interactions import Interactions
+from penchant.model import trends
+from penchant.model.histories import UserHistories
+from penchant.model.item_graph import LEAST_POPULARITY, MIN_SUPPORT, ItemGraph, dislike_threshold, strength
+from penchant.model.kernels.vectors import kernel
+from penchant.model.trends import DEFAULT_HALF_LIFE, HALF_LIVES, NO_TRENDS, Trends
+from penchant.times import DAY, UNDATED
+from penchant.trainer.algorithms.links import RankedPicks, fit_sequences, fit_together
 from penchant.trainer.hyperparameters import Hyperparameters
 
-# A tail item keeps this many links for each person past the first who interacted with it.
-_LINKS_A_USER = 24
+# The shortest half-life is the time in which this share of all events happens of late, or this many.
+_HALF_LIFE_SHARE, _HALF_LIFE_EVENTS = 0.001, 50
+# Each of a person's events counts this much less as a first pick than the one before.
+_FIRST_PICK_DECAY = 0.6
+
+
+class ListModel(NamedTuple):
+    graph: ItemGraph
+    trends: Trends
 
 
 def like_threshold(data: Interactions) -> float:
     """Return the rating that lies midway between the likes and the others."""
-    least, values = data.least_like, data.ratings.values
+    if not len(values := data.ratings.values):
+        return data.scale.at(5 / 8)
+    least = data.least_like
     liked = values >= least
     if liked.all():
         return least - data.used_scale.span / 8
@@ -34,63 +44,79 @@ def _edge(values: Floats) -> float:
     return float(np.partition(some, strays)[strays])
 
 
-def fit_item_graph(data: Interactions, params: Hyperparameters) -> ItemGraph:
-    threshold = like_threshold(data)
-    ratings, events = data.ratings, data.of_kind(Kind.RATING, Kind.SEEN)
-    users, items = events.users, events.items
-    dislike_strength = float(params.disliked)
-    strengths = np.full(len(users), seen_strength(dislike_strength), np.float32)
-    strengths[: len(ratings)] = np.where(
-        ratings.values > threshold, np.float32(1), np.float32(dislike_strength)
-    )
-    counts, raters = (np.bincount(keys, minlength=data.item_count) for keys in (items, ratings.items))
-    # Anybody may see the links of an item with enough interactions, so they must hide a few raters' likes.
-    few_raters = (raters < MIN_SUPPORT) & (counts >= MIN_SUPPORT)
-    if few_raters.any():
-        strengths[few_raters[items]] = seen_strength(dislike_strength)
+def fit_list_model(data: Interactions, params: Hyperparameters, with_order: bool = True) -> ListModel:
+    """Without `with_order`, there are only TOGETHER links, and no trends."""
+    ratings, picks, liked_above = data.ratings, data.picks, like_threshold(data)
+    thresholds = liked_above, dislike_threshold(data.scale, liked_above), float(params.disliked)
+    counts, raters = (np.bincount(one.items, minlength=data.item_count) for one in (picks, ratings))
+    # Anybody may see the links and trends of an item with enough events, so they hide a few raters' likes.
+    has_few_raters = (raters > 0) & (raters < MIN_SUPPORT) & (counts >= MIN_SUPPORT)
+    values = picks.values
+    if has_few_raters.any():
+        values = np.where(has_few_raters[picks.items], np.float32(np.nan), values)
     ranked_items = np.argsort(-counts, kind="stable").astype(np.int32)
     ranks = np.argsort(ranked_items).astype(np.int32)
-    counts = counts[ranked_items]
-
-    # A person with many items says less about any two of them.
-    activity = np.bincount(users, minlength=data.user_count)
-    damping = 1 / np.sqrt(np.maximum(activity, 1))
-    user_weights = (damping * len(users) / (damping @ activity)).astype(np.float32)
-    by_rank = group(ranks[items], data.item_count, users, strengths, user_weights[users])
-    by_user = group(by_rank.columns, data.user_count, by_rank.row_numbers(), by_rank.values, by_rank.weights)
-
-    head = min(params.head, int(np.count_nonzero(counts)))
-    gram, support = head_gram(by_user, by_rank, head)
-    gram[np.diag_indices(head)] += params.link_penalty
-    keep = min(params.links, head - 1)
-    head_targets, head_weights, head_support = head_links(_invert(gram), support, keep)
-    room = np.clip((counts - 1) * _LINKS_A_USER, 0, params.links)
-    sizes, targets, weights, support = tail_links(by_user, by_rank, head, room, float(params.link_penalty))
-    shares = counts / np.count_nonzero(activity)
-    return ItemGraph(
+    events = RankedPicks(picks, ranks[picks.items], _strengths(values, *thresholds), counts[ranked_items])
+    kinds = [fit_together(events, params), *(fit_sequences(events, params) if with_order else ())]
+    sizes, targets, weights, support = map(np.concatenate, zip(*kinds, strict=True))
+    shares = events.counts / np.count_nonzero(np.bincount(picks.users))
+    graph = ItemGraph(
         ranked_items,
         ranks,
-        popularity=np.maximum(params.popularity * shares, LEAST_PICK_SCORE).astype(np.float32),
-        offsets=np.concatenate([[0], np.full(head, keep), sizes]).cumsum(),
-        targets=np.append(head_targets, targets),
-        weights=np.append(head_weights, weights * np.float32(params.tail)),
-        support=np.append(head_support, support),
-        like_threshold=threshold,
-        dislike_strength=dislike_strength,
-        like_exponent=float(params.pickiness),
+        np.maximum(params.popularity * shares, LEAST_POPULARITY).astype(np.float32),
+        np.append(0, sizes.cumsum()),
+        targets,
+        weights,
+        support,
+        *thresholds,
+        like_exponent=float(params.pickiness) if len(ratings) else 0.0,
     )
+    if not (with_order and picks.is_dated):
+        return ListModel(graph, NO_TRENDS)
+    counted = np.isnan(picks.values) | ((picks.values > liked_above) & ~has_few_raters[picks.items])
+    return ListModel(graph, _fit_trends(events, counted))
 
 
-def _invert(matrix: Floats) -> Floats:
-    """Invert a positive definite matrix by blocks, with NumPy's products, which release the GIL.
+@kernel
+def _strengths(values: Floats, liked_above: float, disliked_below: float, neutral: float) -> Floats:
+    found = np.empty_like(values)
+    for n, value in enumerate(values):
+        found[n] = strength(value, liked_above, disliked_below, neutral)
+    return found
 
-    SciPy's Cholesky inverse takes a third less time, but holds the GIL throughout, which stalls every member.
-    """
-    if len(matrix) <= 64:
-        return np.linalg.inv(matrix).astype(np.float32)
-    half = len(matrix) // 32 * 16
-    first = _invert(matrix[:half, :half])
-    solved = first @ matrix[:half, half:]
-    second = _invert(matrix[half:, half:] - matrix[half:, :half] @ solved)
-    corner = -solved @ second
-    return np.block([[first - corner @ solved.T, corner], [corner.T, second]])
+
+def _fit_trends(events: RankedPicks, counted: Mask) -> Trends:
+    picks, ranks = events.picks, events.ranks
+    times, rows = np.ascontiguousarray(picks.times), np.arange(picks.item_count)
+    histories, half_life = UserHistories.of(picks), _half_life(times[times > UNDATED])
+    fresh = trends.are_fresh(histories, picks.users, times)
+    summaries = trends.summarise(ranks, len(rows), picks.users, times, counted, fresh, half_life)
+    clock = max(trends.clock_of(summaries, rows), 0.0)
+    first_times = (summaries[:, trends.FIRST_TIME].clip(max=2.0**62) - clock) / half_life
+    weights = counted * np.exp2(np.minimum(times - clock, 0) / (HALF_LIVES[-1] * half_life))
+    weights *= _earliness(histories, picks.users, times)
+    # First picks are by fresh accounts, of which a handful must not count.
+    first_picks: np.ndarray = np.bincount(ranks, weights, len(rows))
+    first_picks *= 1 - trends.HANDFUL / np.maximum(np.bincount(ranks, weights > 0, len(rows)), trends.HANDFUL)
+    counts = trends.counts_at(summaries, rows, clock, half_life)
+    return Trends(*(one.astype(np.float32) for one in (counts, first_picks, first_times)), clock, half_life)  # type: ignore[call-arg,arg-type]
+
+
+def _half_life(times: Times) -> float:
+    """The very last events are left out, since a long pause may lie before them."""
+    start, end = np.quantile(times, [0.78, 0.98])
+    if end - start < DAY:
+        return DEFAULT_HALF_LIFE
+    return float((end - start) / 0.2 * max(_HALF_LIFE_SHARE, _HALF_LIFE_EVENTS / len(times)))
+
+
+@kernel
+def _earliness(histories: UserHistories, users: np.ndarray, times: Times) -> np.ndarray:
+    """Return a decay to the power of the number of each one's earlier events."""
+    found, offsets, dated = np.zeros(len(users)), histories.picks.offsets, histories.time_offsets
+    for n, user in enumerate(users):
+        earlier = offsets[user + 1] - offsets[user] - (dated[user + 1] - dated[user])
+        for time in histories.times[dated[user] : min(dated[user] + 10, dated[user + 1])]:
+            earlier += time < times[n]
+        found[n] = _FIRST_PICK_DECAY**earlier if earlier < 10 else 0
+    return found

@@ -5,16 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from penchant import times
 from penchant.errors import PenchantError, Unavailable
-from penchant.phrases import counted
 from penchant.progress import ReportProgress
 from penchant.settings import Settings
 from penchant.snapshots.format import Missing, Snapshot
 from penchant.snapshots.registry import LoadedSnapshot, load_snapshot, prune
 from penchant.snapshots.storage import SnapshotStore
-from penchant.store import trainings, versions
+from penchant.store import feed, trainings, versions
 from penchant.store.database import Store
 from penchant.store.datasets import load_interactions
 from penchant.store.trainings import LeaseLost, Outcome
@@ -28,7 +28,7 @@ from penchant.trainer.workers import open_workers
 log = logging.getLogger(__name__)
 
 
-class NoRatings(PenchantError):
+class NoEvents(PenchantError):
     """There is nothing to learn from."""
 
 
@@ -44,8 +44,7 @@ class Published:
             Outcome.refused: f"is not active: {version.rejection_reason}",
             Outcome.held: "is not active, because a rollback is pinned until `penchant models release`",
         }[self.outcome]
-        ratings = counted(version.rating_count, "rating")
-        return f"Version {version.number}, trained on {ratings}, {fate.rstrip('.')}."
+        return f"Version {version.number}, trained on {version.trained_on}, {fate.rstrip('.')}."
 
 
 def train_once(
@@ -63,7 +62,7 @@ def train_once(
             published = _train_and_publish(
                 store, snapshot_store, settings, request or TrainingRequest(), report, holder
             )
-    except (NoRatings, LeaseLost, Superseded):
+    except (NoEvents, LeaseLost, Superseded):
         raise
     except Exception as error:
         cause = str(error) if isinstance(error, PenchantError) else f"{type(error).__name__}: {error}"
@@ -96,8 +95,11 @@ def _train_and_publish(
             raise
         serving = None
     data, state = load_interactions(store, fresh_after=serving.version.revision if serving else None)
-    if not len(data.ratings):
-        raise NoRatings("There are no ratings to train on. Add some with `penchant import` or POST /ratings.")
+    if not len(data.picks):
+        raise NoEvents(
+            "There are no ratings or seen events to train on. Add some with `penchant import`, "
+            "POST /ratings or POST /seen."
+        )
     previous = _previous(store, serving) if serving else None
     if state.active_version and not (previous or request.options):
         # The user's choice outlives a model that is damaged.
@@ -109,7 +111,7 @@ def _train_and_publish(
         serving and serving.version.number == state.active_version and not serving.version.damage
     )
     with open_workers(settings.threads, settings.dask_scheduler) as workers:
-        trained = train(data, request, previous, workers, report)
+        trained = train(data, request, previous, workers, report, partial(feed.catalogue, store))
 
     report("Publishing", 0, 0)
     arrays, numbers = trained.model.pack()

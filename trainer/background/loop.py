@@ -17,7 +17,7 @@ from penchant.snapshots.storage import SnapshotStore
 from penchant.snapshots.watch import LOOK_SECONDS, Watch
 from penchant.store import trainings, versions
 from penchant.store.database import PATIENT_SECONDS, Store
-from penchant.store.datasets import has_ratings
+from penchant.store.datasets import has_picks
 from penchant.store.opening import open_store
 from penchant.store.status import Status, read_status
 from penchant.store.trainings import LeaseLost
@@ -140,7 +140,7 @@ class Trainer:
         if reason is None or time.monotonic() < self._finished + rest:
             return
         with self._store.connect() as connection:
-            is_empty = not has_ratings(connection)
+            is_empty = not has_picks(connection)
         if is_empty:
             if status.active and not status.pinned:
                 versions.retire(self._store, self.holder)

@@ -24,10 +24,10 @@ def reason_to_train(status: Status, newest: Version | None, settings: Settings, 
     if (
         newest.rejection_reason
         and newest.number != status.active.number
-        and unseen < trickle(newest.rating_count)
+        and unseen < trickle(newest.pick_count)
     ):
         return None
-    if unseen >= settings.retrain_share * newest.rating_count:
+    if unseen >= settings.retrain_share * newest.pick_count:
         return "enough has changed"
     if now - newest.created_at >= 1000 * settings.retrain_seconds:
         return "enough time has passed"

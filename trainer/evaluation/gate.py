@@ -1,7 +1,7 @@
 """Whether the background trainer should activate a new version.
 
-The judges are the established users: those with a few ratings in the active version. Each counts once,
-however many ratings they have.
+The judges are the established users: those with a few events in the active version. Each counts once,
+however many they have.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from penchant.arrays import Floats, Keys, Mask
 from penchant.interactions import Interactions
 from penchant.model.fold_in import fold_in
 from penchant.model.model import Model
+from penchant.model.query import Query
 from penchant.trainer.evaluation.metrics import FEWEST_TO_COMPARE, TOP, ListTask, clearly_above, errors_of
 from penchant.trainer.evaluation.validation import Evaluation
 
@@ -28,6 +29,7 @@ MOST_REFUSALS = 3
 _NEW_SHARE = 0.01
 # The ratings of so many accounts, the busiest, are not new data by themselves.
 _FEW_ACCOUNTS = 5
+_LIST_BASELINES = {"trending": "a trending list's", "popularity": "a bestseller list's"}
 # The fields of HeldOutResults, by their names in snapshot format 1.
 _STORED_NAMES = [f"held_out.{name}" for name in ("users", "items", "ratings", "listed_users", "lists")]
 
@@ -70,11 +72,13 @@ class RatingChanges:
     def of(cls, data: Interactions, active: Model) -> Self:
         added, changed = np.zeros(len(data), np.bool_), np.zeros(len(data), np.bool_)
         if data.fresh.any():
-            fresh, rated = np.flatnonzero(data.fresh), active.histories.rated
-            known = Interactions.of(rated.row_numbers(), rated.columns, rated.values, scale=active.scale)
+            fresh, picks = np.flatnonzero(data.fresh), active.histories.picks
+            users = picks.row_numbers()
+            rows = np.isin(users, data.users[fresh]) & ~np.isnan(picks.values)
+            known = Interactions.of(users[rows], picks.columns[rows], picks.values[rows], scale=active.scale)
             at = known.find(data.users[fresh], data.items[fresh])
             added[fresh] = at < 0
-            changed[fresh] = (at >= 0) & (known.values[at] != data.values[fresh])
+            changed[fresh[at >= 0]] = known.values[at[at >= 0]] != data.values[fresh[at >= 0]]
         return cls(added, changed)
 
     def have_replaced(self, learned: int) -> bool:
@@ -84,7 +88,7 @@ class RatingChanges:
 
 def is_established(active: Model, users: Keys) -> Mask:
     # The last row stands for every unknown user.
-    return active.users.totals.take(users, mode="clip") >= _ESTABLISHED_USER
+    return active.histories.picks.sizes.take(users, mode="clip") >= _ESTABLISHED_USER
 
 
 def rejection_reason(
@@ -102,9 +106,18 @@ def rejection_reason(
         return _compare(f"its RMSE on {len(new):,} users' new ratings", new, "the active version's", old)
     if _worse(old, new):
         return None
-    return (results and _below_active(checked, evaluation, active, results)) or _below_baselines(
-        evaluation, active
-    )
+    has_ratings = results and evaluation.squared_errors and active.predicts_ratings
+    reason = _below_active(checked, evaluation, active, results) if results and has_ratings else None
+    return reason or _below_baselines(evaluation, active)
+
+
+def replay_rejection_reason(evaluation: Evaluation, active: Model) -> str | None:
+    """Say why a version should not serve, if its lists foresaw the latest events worse than a baseline's."""
+    users = evaluation.listed_users
+    judged = _judges(active, users)
+    gains = {name: _by_user(users[judged], one[judged]) for name, one in evaluation.gains.items()}
+    reasons = (_lists_below(gains["model"], words, gains[name]) for name, words in _LIST_BASELINES.items())
+    return next((f"in a replay, {reason}" for reason in reasons if reason), None)
 
 
 def _below_active(
@@ -121,11 +134,12 @@ def _below_active(
 
     liked = shared.take(shared.values > active.graph.like_threshold)
     users = np.intersect1d(np.intersect1d(results.listed_users, evaluation.listed_users), liked.users)
-    known = active.ensemble.items.totals.take(np.arange(shared.item_count), mode="clip") > 0
+    counts = np.append(active.interaction_counts(), 0)
+    known = counts.take(np.arange(shared.item_count), mode="clip") > 0
     lists = evaluation.lists[np.searchsorted(evaluation.listed_users, users)]
     # A newer item cannot be among these likes, and it is no fault to list it.
     has_newer = ~known[lists].all(axis=1)
-    lists[has_newer] = checked.recommend_many(users[has_newer], TOP, known).items
+    lists[has_newer] = checked.recommend_many(checked.scorer(), users[has_newer], Query(TOP, known)).items
     task = ListTask.for_users(users, liked, known)
     before = task.gains(results.lists[np.searchsorted(results.listed_users, users)])
     return _lists_below(task.gains(lists), "the active version's", before)
@@ -136,10 +150,10 @@ def _below_baselines(evaluation: Evaluation, active: Model) -> str | None:
     judged = _judges(active, users)
     squares = {name: _by_user(users[judged], one[judged]) for name, one in evaluation.squared_errors.items()}
     for name, words in (("biases", "that of user and item averages"), ("mean", "that of the mean rating")):
-        if _worse(squares["model"], squares[name]):
+        if squares and _worse(squares["model"], squares[name]):
             return _compare("its held-out RMSE", squares["model"], words, squares[name])
     gains, judged = evaluation.gains, _judges(active, evaluation.listed_users)
-    return _lists_below(gains["model"][judged], "a bestseller list's", gains["popularity"][judged])
+    return _lists_below(gains["model"][judged], _LIST_BASELINES["popularity"], gains["popularity"][judged])
 
 
 def _judges(active: Model, users: Keys) -> Mask:
@@ -148,15 +162,15 @@ def _judges(active: Model, users: Keys) -> Mask:
     return chosen if len(np.unique(users[chosen])) >= FEWEST_TO_COMPARE else np.ones_like(chosen)
 
 
-def _by_user(users: Keys, squares: np.ndarray) -> np.ndarray:
+def _by_user(users: Keys, figures: np.ndarray) -> np.ndarray:
     rows = np.unique(users, return_inverse=True)[1]
-    return np.bincount(rows, squares) / np.bincount(rows)
+    return np.bincount(rows, figures) / np.bincount(rows)
 
 
 def _caught_up(active: Model, checked: Model) -> Model:
     """Fold into the active version the ratings that the new one learned from, as the service does."""
-    rated = checked.histories.rated
-    users = fold_in(active.ensemble, active.prior, rated.offsets, rated.columns, rated.values)
+    offsets, items, values, _ = checked.histories.picks
+    users = fold_in(active.ensemble, active.prior, offsets[:-1], offsets[1:], items, values)
     return replace(active, users=users, scale=checked.scale)
 
 

@@ -10,6 +10,7 @@ from penchant.arrays import Keys, Mask
 from penchant.interactions import Interactions
 from penchant.model.kernels.sparse import offsets_of
 from penchant.model.model import Model
+from penchant.model.query import Query
 from penchant.trainer.evaluation.splits import hashed_part
 
 TOP = 10
@@ -46,30 +47,29 @@ def own_items_ndcg(predicted: np.ndarray, held_out: Interactions) -> float:
     return float(np.mean(found[ideal > 0] / ideal[ideal > 0]))
 
 
-def rated_items(train: Interactions) -> Mask:
-    return np.bincount(train.ratings.items, minlength=train.item_count) > 0
+def picked_items(train: Interactions) -> Mask:
+    return np.bincount(train.picks.items, minlength=train.item_count) > 0
 
 
 @dataclass(frozen=True, slots=True)
 class ListTask:
-    """Find, among all items, those that a user went on to like."""
+    """Find, among all items, those that a user went on to like or to see."""
 
     users: Keys
-    liked: np.ndarray  # sorted pairs, as the user's index in `users` << 32 | item
-    rated: Mask  # by item: whether it has a rating to learn from
+    liked: np.ndarray  # pairs, as the user's index in `users` << 32 | item
+    picked: Mask  # by item: whether it has an event to learn from
 
     @classmethod
     def of(cls, train: Interactions, held_out: Interactions, most_users: int) -> Self:
-        train = train.ratings
-        known = np.bincount(train.users, minlength=train.user_count) > 0
-        liked = held_out.take((held_out.values >= train.least_like) & known[held_out.users])
+        known = np.bincount(train.picks.users, minlength=train.user_count) > 0
+        liked = held_out.take(~(held_out.values < train.least_like) & known[held_out.users])
         users = np.unique(liked.users)
-        return cls.for_users(users[hashed_part(users, -1, most_users)], liked, rated_items(train))
+        return cls.for_users(users[hashed_part(users, -1, most_users)], liked, picked_items(train))
 
     @classmethod
-    def for_users(cls, users: Keys, liked: Interactions, rated: Mask) -> Self:
+    def for_users(cls, users: Keys, liked: Interactions, picked: Mask) -> Self:
         liked = liked.take(np.isin(liked.users, users))
-        return cls(users, np.searchsorted(users, liked.users) << 32 | liked.items, rated)
+        return cls(users, np.searchsorted(users, liked.users) << 32 | liked.items, picked)
 
     def lists(self, recommend: Callable[[int], Keys]) -> np.ndarray:
         """Return each user's list as a row, padded with -1."""
@@ -80,7 +80,7 @@ class ListTask:
         return lists
 
     def lists_of(self, model: Model) -> np.ndarray:
-        return model.recommend_many(self.users, TOP, self.rated).items
+        return model.recommend_many(model.scorer(), self.users, Query(TOP, self.picked)).items
 
     def gains(self, lists: np.ndarray) -> np.ndarray:
         """Return each user's NDCG@10."""
@@ -92,7 +92,7 @@ class ListTask:
         return {
             "ndcg": float(self.gains(lists).mean()),
             "recall": float(np.mean(self._hits(lists).sum(axis=1) / self._wanted)),
-            "coverage": float(np.isin(np.flatnonzero(self.rated), lists).mean()),
+            "coverage": float(np.isin(np.flatnonzero(self.picked), lists).mean()),
         }
 
     @property

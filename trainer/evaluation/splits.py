@@ -1,4 +1,4 @@
-"""Ways to choose the ratings that a model must not see."""
+"""Ways to choose the events that a model must not see."""
 
 from collections.abc import Iterator
 
@@ -28,39 +28,44 @@ def hashed_part(users: Keys, items: Keys | int, count: int) -> Mask:
     return hashes < np.partition(hashes, count)[count]  # type: ignore[no-any-return]
 
 
+def judged_kinds(data: Interactions) -> Interactions:
+    """Return the first rows, from which to hold out: the ratings, and the seen events if those are more."""
+    return data.picks if len(data.seen) > len(data.ratings) else data.ratings
+
+
 def split_rounds(
     data: Interactions, split: Split, share: float, folds: int, seed: int
 ) -> Iterator[tuple[Interactions, Interactions]]:
-    """Yield each round's training interactions and test ratings."""
-    data = data.without_rated_seen()
-    for part in parts_for_testing(data.ratings, split, share, folds, seed):
-        train = data.without(part)
-        if split == Split.TIME:
-            # Seen events from after the cut would give the future away.
-            train = train.take(train.times <= train.ratings.times.max())
-        yield train, data.ratings.take(part)
+    """Yield each round's training interactions and test picks."""
+    judged = data.picks if split == Split.TIME else judged_kinds(data)
+    for part in parts_for_testing(judged, split, share, folds, seed):
+        # Dismissals from after the cut would give the future away.
+        train = (
+            data.take(data.times < judged.times[part].min()) if split == Split.TIME else data.without(part)
+        )
+        yield train, judged.take(part)
 
 
-def parts_for_testing(ratings: Interactions, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
-    """Return the test ratings of each round. `share` is for a single round, and `folds` for k-fold."""
+def parts_for_testing(picks: Interactions, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
+    """Return the test events of each round. `share` is for a single round, and `folds` for k-fold."""
     random = np.random.default_rng(seed)
     if split == Split.K_FOLD:
-        labels = random.permutation(len(ratings)) % folds
+        labels = random.permutation(len(picks)) % folds
         parts = [labels == fold for fold in range(folds)]
     elif split == Split.TIME:
-        parts = [_latest_part(ratings.times, share)]
+        parts = [_latest_part(picks.times, share)]
     else:
-        parts = [random_part(len(ratings), int(share * len(ratings)), random)]
+        parts = [random_part(len(picks), int(share * len(picks)), random)]
     if not all(part.any() and not part.all() for part in parts):
-        raise PenchantError(f"That split leaves no ratings on one side, of {len(ratings):,} in all.")
+        raise PenchantError(f"That split leaves no events on one side, of {len(picks):,} in all.")
     return parts
 
 
 def _latest_part(times: Times, share: float) -> Mask:
-    """Choose the newest ratings. Those of one instant stay together, and an undated one is the oldest."""
+    """Choose the newest events. Those of one instant stay together, and an undated one is the oldest."""
     if not len(times):
-        raise PenchantError("There are no dated ratings to split by time.")
+        raise PenchantError("There are no dated events to split by time.")
     latest: Mask = times > np.quantile(times, 1 - share, method="lower")
     if not latest.any():
-        raise PenchantError("The ratings' times are missing or too alike to split by. Use --split random.")
+        raise PenchantError("The events' times are missing or too alike to split by. Use --split random.")
     return latest

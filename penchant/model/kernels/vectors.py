@@ -161,6 +161,38 @@ def absolute(_: Any, vector: Any) -> Any:
     return _VECTOR(_VECTOR), emit
 
 
+@_intrinsic
+def larger(_: Any, left: Any, right: Any) -> Any:
+    """Return the larger of the two in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _VECTOR(_VECTOR, _VECTOR), emit
+
+
+@_intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shape = ir.FunctionType(ir.FloatType(), [_LLVM_VECTOR])
+        reduce = cgutils.get_or_insert_function(builder.module, shape, f"llvm.vector.reduce.fmax.v{LANES}f32")
+        return builder.call(reduce, arguments, fastmath=("nnan", *_FLAGS))
+
+    return types.float32(_VECTOR), emit
+
+
+@_intrinsic
+def rough_log2(_: Any, vector: Any) -> Any:
+    """Read positive floats' bits as numbers. That is exact at powers of two, and linear in between."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(32), LANES))
+        scaled = builder.fmul(builder.sitofp(bits, _LLVM_VECTOR), _LLVM_VECTOR([2.0**-23] * LANES))
+        return builder.fsub(scaled, _LLVM_VECTOR([127.0] * LANES))
+
+    return _VECTOR(_VECTOR), emit
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     def type_of(_: Any) -> Any:
         return lambda left, right: _VECTOR if left == right == _VECTOR else None

@@ -1,6 +1,8 @@
 """What is known of every item, in columns by key, and the masks of those that pass a filter."""
 
+from collections.abc import Callable
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache
@@ -11,8 +13,9 @@ from penchant.recommender.catalogue.attributes import AttributeIndex
 from penchant.recommender.catalogue.combinations import Combinations
 from penchant.recommender.catalogue.entries import attributes_in, categories_in
 from penchant.recommender.catalogue.filters import Filter
-from penchant.recommender.catalogue.index import Index, TokenIndex, WordIndex
+from penchant.recommender.catalogue.index import TokenIndex, WordIndex
 from penchant.recommender.catalogue.order import TimeOrder
+from penchant.recommender.catalogue.terms import TermIndex
 from penchant.recommender.steps import Job, Steps
 
 _SIGNLESS = 2**63 - 1
@@ -44,6 +47,7 @@ class Catalogue:
         self.category_edits = self._moves = 0
         self.by_category = TokenIndex(categories_in)
         self.by_word = WordIndex()
+        self.by_term = TermIndex()
         self.by_time = TimeOrder()
         self._by_attribute = AttributeIndex()
         self._masks: LRUCache[Filter, Job[Mask]] = LRUCache(MASKS)
@@ -61,10 +65,12 @@ class Catalogue:
         self._group_names[keys] = items.groups
         self.groups[keys] = [-1 if name is None else hash(name) & _SIGNLESS for name in items.groups]
         self._combine(keys, self._combinations.numbers_of(items.categories))
-        _write(self._categories, keys, items.categories, self.by_category)
-        _write(self.titles, keys, items.titles, self.by_word)
-        _write(self.added_at, keys, items.added_at, self.by_time)
-        _write(self._attributes, keys, items.attributes, self._by_attribute)
+        _write(
+            self._categories, keys, items.categories, self.by_category.follow, self.by_term.follow_categories
+        )
+        _write(self.titles, keys, items.titles, self.by_word.follow, self.by_term.follow)
+        _write(self.added_at, keys, items.added_at, self.by_time.follow)
+        _write(self._attributes, keys, items.attributes, self._by_attribute.follow)
         self._masks.clear()
 
     def item(self, key: int) -> Item:
@@ -148,6 +154,9 @@ class Catalogue:
         return mask
 
 
-def _write(column: np.ndarray, keys: Keys, values: object, index: Index | TimeOrder) -> None:
+def _write(
+    column: np.ndarray, keys: Keys, values: object, *followers: Callable[[Any, Keys, Any], None]
+) -> None:
     formers, column[keys] = column[keys], values
-    index.follow(column, keys, formers)
+    for follow in followers:
+        follow(column, keys, formers)

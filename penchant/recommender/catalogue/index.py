@@ -35,6 +35,13 @@ class Index(ABC):
     def follow(self, column: np.ndarray, keys: Keys, formers: np.ndarray) -> None:
         """Note that the column, which may have grown, had these values at these keys."""
         self._column = column
+        self._note(column, keys, formers)
+
+    @property
+    def is_behind(self) -> bool:
+        return self._covered < len(self._column) or bool(self._edited)
+
+    def _note(self, column: np.ndarray, keys: Keys, formers: np.ndarray) -> None:
         if self._covered:
             is_edited = (keys < self._covered) & (column[keys] != formers)
             for key, former in zip(keys[is_edited].tolist(), formers[is_edited].tolist(), strict=True):

@@ -60,27 +60,21 @@ def head_gram(by_user: SparseRows, by_rank: SparseRows, head: int) -> tuple[Floa
 
 
 @kernel
-def head_links(inverse: Floats, support: Support, keep: int) -> tuple[Keys, Floats, Support]:
-    """Return each row's `keep` largest weights B[i, j] = -P[i, j] / P[j, j], by absolute value."""
-    head = len(inverse)
+def head_links(matrix: Floats, scales: Floats, support: Support, keep: int) -> tuple[Keys, Floats, Support]:
+    """Return each row's `keep` largest weights matrix[i, j] scales[j], by absolute value."""
+    head = len(matrix)
     targets, weights = np.empty((head, keep), np.int32), np.empty((head, keep), np.float32)
-    supports, selection, scales = (
-        np.empty((head, keep), np.uint8),
-        selection_for(head),
-        np.empty(head, np.float32),
-    )
-    for rank in range(head):
-        scales[rank] = -1 / inverse[rank, rank]
+    supports, selection = np.empty((head, keep), np.uint8), selection_for(head)
     for rank in range(head):
         kept = targets[rank]
         for n in range(head - 1):
             other = n + (n >= rank)
             poke(selection.keys, n, other)
-            poke(selection.strengths, n, abs(peek(inverse, rank * head + other) * peek(scales, other)))
+            poke(selection.strengths, n, abs(peek(matrix, rank * head + other) * peek(scales, other)))
         keep_strongest(kept, selection, head - 1)
         for n in range(keep):
             weights[rank, n], supports[rank, n] = (
-                inverse[rank, kept[n]] * scales[kept[n]],
+                matrix[rank, kept[n]] * scales[kept[n]],
                 support[rank, kept[n]],
             )
     return targets, weights, supports

@@ -8,7 +8,7 @@ from time import monotonic
 from cachetools import LRUCache
 
 from penchant.model.query import Ranked
-from penchant.recommender.trends import Trend
+from penchant.recommender.daily_counts import DailyCounts
 from penchant.service import limits
 from penchant.service.live.scheduling import compute
 from penchant.store.audiences import daily_counts
@@ -23,10 +23,10 @@ _REST = 50
 _RANKED_ITEMS = 500_000
 
 
-class CountedTrend:
-    def __init__(self, store: Store, span: int) -> None:
+class CountedDays:
+    def __init__(self, store: Store, span: int, least_rating: float) -> None:
         began = monotonic()
-        self._trend = Trend(daily_counts(store, now(), span))
+        self._counts = DailyCounts(daily_counts(store, now(), span, least_rating))
         self._rankings: LRUCache[tuple[int, bool], Ranked] = LRUCache(
             _RANKED_ITEMS, lambda ranked: min(len(ranked.items), _RANKED_ITEMS)
         )
@@ -34,20 +34,20 @@ class CountedTrend:
 
     async def ranking(self, days: int, is_public: bool) -> Ranked:
         if (ranked := self._rankings.get((days, is_public))) is None:
-            ranked = await compute(self._trend.steps_to_rank(days), self._trend.rank, days, is_public)
+            ranked = await compute(self._counts.steps_to_rank(days), self._counts.rank, days, is_public)
             self._rankings[days, is_public] = ranked
         return ranked
 
 
-class Trends:
+class CountedDaysCache:
     def __init__(self) -> None:
-        self._counted: dict[int, CountedTrend] = {}
+        self._counted: dict[int, CountedDays] = {}
         self._counting: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def last(self, days: int) -> CountedTrend | None:
+    def last(self, days: int) -> CountedDays | None:
         return self._counted.get(_span_of(days))
 
-    async def current(self, days: int, count: Callable[[int], Awaitable[CountedTrend]]) -> CountedTrend:
+    async def current(self, days: int, count: Callable[[int], Awaitable[CountedDays]]) -> CountedDays:
         """Call `count` with a span if it is due. While it runs, other callers get the count before."""
         span = _span_of(days)
         if self._counting[span].locked() and (last := self.last(days)):

@@ -1,4 +1,4 @@
-"""What people rated and saw in the last days."""
+"""What people rated and saw in the last days, for `/popular?days=`."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class DayCounts(NamedTuple):
     people: np.ndarray  # a person counts on the day of their later event
 
 
-class Trend:
+class DailyCounts:
     def __init__(self, days: dict[int, DayCounts]) -> None:
         """Take the days by how long ago they were, latest first."""
         self._days = days
