@@ -1,12 +1,13 @@
 """Generated ratings with planted tastes and a long tail, for the demo, tests and benchmarks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from penchant.arrays import Keys
 from penchant.interactions import Interactions
 from penchant.scale import Scale
+from penchant.times import DAY, HOUR
 
 _CHUNK = 1 << 20
 
@@ -57,3 +58,15 @@ def generate(users: int, items: int, ratings: int, genres: int = 8, seed: int = 
         values[start : start + _CHUNK] = np.clip(np.rint(random.normal(exact, 0.55)), 1, 5)
     data = Interactions.of(who, what, values, scale=Scale(1, 5), user_count=users, item_count=items)
     return Planted(data, item_genres)
+
+
+def dated(planted: Planted, days: float = 200, end: int = 1_700_000_000_000, seed: int = 0) -> Planted:
+    """Give the ratings times, up to `end`. People come for visits, and each goes through one genre in order."""
+    data, random = planted.data, np.random.default_rng(seed)
+    genres = int(planted.item_genres.max()) + 1
+    _, visits = np.unique(
+        data.users.astype(np.int64) * genres + planted.item_genres[data.items], return_inverse=True
+    )
+    starts = end - random.integers(HOUR, int(days * DAY), int(visits.max()) + 1)
+    times = starts[visits] + data.items.astype(np.int64) * HOUR // data.item_count
+    return replace(planted, data=replace(data, times=times))
