@@ -1,5 +1,6 @@
 """Compile or load every kernel ahead of its first use: `python -m penchant.trainer.warm_up`."""
 
+from penchant.interactions import Interactions
 from penchant.model import warm_up as serving
 from penchant.synthetic import dated, generate
 from penchant.trainer.algorithms.fitting import ALGORITHMS
@@ -9,16 +10,19 @@ from penchant.trainer.workers import open_workers
 
 
 def warm_up(threads: int) -> None:
-    """Train both ensembles on a few generated ratings, and one on enough dated ones for a replay."""
-    few, overrides = generate(40, 30, 500).data, {"sweeps": "2", "members": "2"}
-    cases = [(few, algorithm) for algorithm in ALGORITHMS] + [
-        (dated(generate(300, 60, 4000)).data, Algorithm.DWBMF)
-    ]
+    """Train both ensembles on a few generated ratings."""
+    for algorithm in ALGORITHMS:
+        _train(dated(generate(40, 30, 500)).data, algorithm, threads)
+
+
+def _train(data: Interactions, algorithm: str, threads: int) -> None:
+    options = TrainingOptions(algorithm, overrides={"sweeps": "2", "members": "2"})
     with open_workers(threads) as workers:
-        for data, algorithm in cases:
-            train(data, TrainingRequest(TrainingOptions(algorithm, overrides=overrides)), None, workers)
+        train(data, TrainingRequest(options), None, workers)
 
 
 if __name__ == "__main__":
     warm_up(1)
+    # A replay takes enough events that a trainer does not wait for it at each start.
+    _train(dated(generate(300, 60, 4000)).data, Algorithm.DWBMF, 1)
     serving.warm_up()

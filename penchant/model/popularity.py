@@ -133,7 +133,9 @@ class LivePopularity:
             self._rows.take(items, mode="clip") * (items < len(self._rows)) if len(self._rows) else items * 0
         )
         live = np.flatnonzero(rows)
-        counts = summaries.counts_at(self._summaries, rows[live], self._clock, trends.half_life)
+        counts = summaries.counts_at(
+            self._summaries, rows[live].astype(np.int64), self._clock, trends.half_life
+        )
         first_times = (self._summaries[rows[live], summaries.FIRST_TIME] - trends.clock) / trends.half_life
         half_lives = trends.half_life * np.array(HALF_LIVES)
         units, kept = (

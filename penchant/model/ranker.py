@@ -77,12 +77,13 @@ def fixed_ranker(weights: dict[int, float]) -> Ranker:
 
 
 def _default_ranker() -> Ranker:
-    """Where no event has a time, this leaves the links from the whole history, and popularity."""
-    recent = {lanes.RECENT: 0.4, lanes.NEXT: 0.4, lanes.NEAR: 0.4, lanes.FAR: 0.4}
-    trends = {TRENDS: 0.15, TRENDS + 1: 0.15, TRENDS + 2: 0.05, lanes.FIRST_PICKS: 0.02}
-    ranker = fixed_ranker({lanes.HISTORY: 1, ALL_TIME: 1} | recent | trends)
+    """Where no event has a time, this leaves the links from the whole history, popularity and some likeness."""
+    recent = [lanes.RECENT, lanes.NEXT, lanes.NEAR, lanes.FAR]
+    shared = {ALL_TIME: 1, lanes.FIRST_PICKS: 0.02, TRENDS: 0.15, TRENDS + 1: 0.15, TRENDS + 2: 0.1}
+    ranker = fixed_ranker({lanes.HISTORY: 1, lanes.LIKENESS: 0.6} | dict.fromkeys(recent, 1.5) | shared)
     # The last events keep their lead over a long history, and lose some of it while the person is away.
-    ranker.log_weights[LENGTH, list(recent)], ranker.log_weights[ABSENCE, list(recent)] = 0.5, -0.4
+    ranker.log_weights[LENGTH, recent], ranker.log_weights[ABSENCE, [*recent, lanes.LIKENESS]] = 0.5, -0.7
+    ranker.log_weights[IS_NEWCOMER, lanes.FIRST_PICKS] = math.log(5)
     return ranker
 
 

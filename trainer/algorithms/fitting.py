@@ -91,7 +91,9 @@ def _without_ratings(data: Interactions) -> tuple[Ensemble, Prior]:
         np.ones(rows, np.float32),
     )
     items = FactorTable(aligned_zeros(rows, 1, LANES), aligned_zeros(rows, 1), np.zeros(rows, np.int32), ones)
-    ensemble = Ensemble(items, ones[:1], middle, 0.0, Calibration(0.0, 0.0, 0.0, data.scale.span**2, 1.0))
+    ensemble = Ensemble(
+        items, ones[:1], middle, 0.0, Calibration(0.0, 0.0, 0.0, float(data.scale.span) ** 2, 1.0)
+    )
     return ensemble, Prior(row, row, items.factors[:0], row, 1.0, square, ones, square, middle, 1.0, 1.0, 1.0)
 
 
