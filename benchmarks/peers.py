@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import scipy.sparse as sp
 
+from benchmarks import ease
 from penchant.trainer.evaluation.metrics import TOP, rating_metrics
 
 THREADS = 2
-_EASE_ITEMS = 5_000
 
 
 def matrix(data, values=None):
@@ -62,18 +62,11 @@ def implicit_lists(train, users):
 
 
 def ease_lists(train, users):
-    """Yield the users' lists by EASE (Steck, 2019) under each of several settings.
-
-    B = I - P / diag(P), with P = (XᵀX + λI)⁻¹. The inverse is dense, so it has the most rated items only.
-    """
-    items = np.argsort(-np.bincount(train.items), kind="stable")[:_EASE_ITEMS]
+    """Yield the users' lists by EASE under each of several settings."""
+    items = ease.popular_items(train.items)
     rated, liked = matrix(train)[:, items], likes(train)[:, items]
     for inputs, penalty in product([liked, rated, (liked + rated) / 2], [100, 300, 1000]):
-        inverse = np.linalg.inv(
-            (inputs.T @ inputs).toarray() + penalty * np.eye(len(items), dtype=np.float32)
-        )
-        # The identity in B adds only to rated items, which are left out.
-        scores = inputs[users] @ (-inverse / inverse.diagonal())
+        scores = inputs[users] @ ease.weights(inputs, penalty)
         scores[rated[users].nonzero()] = -np.inf
         yield items[np.argsort(-scores)[:, :TOP]]
 
