@@ -1,24 +1,25 @@
 """RecTools' SASRec (Kang and McAuley, 2018), as a contender of a replay.
 
-The network is RecTools' own. Its `fit` learns only from the end of each history, and its `fit_partial` takes no
-new items, so the training loop is here. torch and RecTools are imported only when they are used.
+The network is RecTools' own. Its `fit` learns only from the end of each history, and its `fit_partial`
+takes no new items, so the training loop is here. torch and RecTools are imported only when they are used.
 """
+
+from copy import deepcopy
 
 import numpy as np
 
 from benchmarks.replay.baselines import Peer, top_items
 
-BLOCKS, HEADS, WIDTH, LENGTH, DROPOUT = 2, 2, 64, 50, 0.2
-EPOCHS, LEARNING_RATE, BATCH_EVENTS, NEGATIVES = 20, 0.003, 1600, 256
+BLOCKS, HEADS, WIDTH, LENGTH, DROPOUT = 2, 2, 64, 50, 0.25
+EPOCHS, LEARNING_RATE, BATCH_EVENTS, NEGATIVES = 30, 0.003, 1600, 256
 # A rating that is no like is context in full, and a target with this weight.
 LOW_WEIGHT = 0.3
-# Before each round: passes over the latest shares of the past, so that the network ends on what is current.
-TUNING = ((1, 1), (0.1, 3), (0.02, 3))
-TUNING_RATE = 0.001
+# Before each round the network gets one more epoch. A copy is then tuned on ever later shares of the past.
+TUNING_SHARES, TUNING_EPOCHS, TUNING_RATE = (0.1, 0.02), 3, 0.001
 
 
-def _network(item_count):
-    """Token 0 is padding, so an item's token is its number plus one."""
+def _network(item_count, earlier):
+    """Start from an earlier network with fewer items, if any. An item's token is its number plus one."""
     import torch
     from rectools.models.nn.item_net import IdEmbeddingsItemNet
     from rectools.models.nn.transformers.net_blocks import LearnableInversePositionalEncoding
@@ -39,11 +40,14 @@ def _network(item_count):
     for parameter in network.parameters():
         if parameter.dim() > 1:
             torch.nn.init.xavier_normal_(parameter)
+    if earlier:
+        for name, values in earlier.state_dict().items():
+            network.state_dict()[name][: len(values)] = values
     return network
 
 
-def batches(users, first_target, random):
-    """Return arrays of rows of the log, such that each row from `first_target` on follows its predecessor once.
+def _batches(users, first_target, random):
+    """Return one epoch's batches, as arrays of the log's row numbers. They cover those from `first_target`.
 
     A line is a stretch of one user's history, padded on the left with -1. A batch has lines of like length.
     """
@@ -70,77 +74,81 @@ def batches(users, first_target, random):
     return found
 
 
+def _fit(network, past, share, epochs, rate, random):
+    """Learn to foresee the latest `share` of the past."""
+    import torch
+
+    embeddings, first_target = network.item_model.ids_emb.weight, int((1 - share) * len(past))
+    # Padding's row, -1, reads the zero at the end of these two.
+    tokens = torch.from_numpy(np.append(past.items + 1, 0))
+    weights = torch.from_numpy(np.append(np.where(past.liked, 1, LOW_WEIGHT), 0)).float()
+    weights[:first_target] = 0
+    counts = torch.bincount(tokens[first_target:-1], minlength=len(embeddings))
+    chances = (counts / counts.sum() + 1 / len(counts)) / 2
+    optimizer = torch.optim.Adam(network.parameters(), rate, betas=(0.9, 0.98), fused=True)
+    network.train()
+    for _ in range(epochs):
+        for rows in map(torch.from_numpy, _batches(past.users, first_target, random)):
+            inputs, targets = rows[:, :-1], rows[:, 1:]
+            judged = (inputs >= 0) & (weights[targets] > 0)
+            states = network.encode_sessions({"x": tokens[inputs]}, embeddings)
+            losses = _sampled_softmax(states[judged], tokens[targets[judged]], embeddings, chances)
+            optimizer.zero_grad()
+            (losses @ weights[targets[judged]] / BATCH_EVENTS).backward()
+            optimizer.step()
+    network.eval()
+
+
+def _sampled_softmax(states, targets, embeddings, chances):
+    """Return each target's loss against negatives that the batch shares, corrected for their `chances`."""
+    import torch
+
+    negatives = torch.multinomial(chances, NEGATIVES, replacement=True)
+    right = (states * embeddings[targets]).sum(1)
+    wrong = states @ embeddings[negatives].T - torch.log(NEGATIVES * chances[negatives])
+    wrong = wrong.masked_fill(negatives == targets[:, None], -1e9)
+    return -torch.column_stack([right, wrong]).log_softmax(1)[:, 0]
+
+
+def _next_items(network, history):
+    """Return the best items to follow a history, or None if the network knows none of its items."""
+    import torch
+
+    embeddings = network.item_model.ids_emb.weight
+    known = [item for item in history if item + 1 < len(embeddings)]
+    if not known:
+        return None
+    with torch.inference_mode():
+        state = network.encode_sessions({"x": torch.tensor([known[-LENGTH:]]) + 1}, embeddings)[0, -1]
+        return top_items((embeddings[1:] @ state).numpy(), known)
+
+
 class SasRec(Peer):
     """It reads the user's live history at each question. With no item that it knows, it gives bestsellers."""
 
     def __init__(self):
+        # Imported here, so that loading them is no part of the first training's time.
+        import rectools.models  # noqa: F401
         import torch
 
         super().__init__()
         torch.manual_seed(0)
-        self._random, self._network, self._is_trained = np.random.default_rng(0), _network(0), False
-
-    @property
-    def _embeddings(self):
-        return self._network.item_model.ids_emb.weight
+        self._random, self._untuned, self._tuned = np.random.default_rng(0), None, {}
 
     def train(self):
-        past = self.past()
-        self._add_new_items()
-        self._network.train()
-        if not self._is_trained:
-            self._fit(past, 1, EPOCHS, LEARNING_RATE)
-        for share, epochs in TUNING:
-            self._fit(past, share, epochs, TUNING_RATE)
-        self._network.eval()
-        self._is_trained = True
-
-    def _add_new_items(self):
-        grown = _network(self.item_count)
-        if self._is_trained:
-            for name, values in self._network.state_dict().items():
-                grown.state_dict()[name][: len(values)] = values
-        self._network = grown
-
-    def _fit(self, past, share, epochs, rate):
-        """Learn to foresee the latest `share` of the past."""
-        import torch
-
-        first_target = int((1 - share) * len(past))
-        # The row -1 of padding reads the last place of these two.
-        tokens = torch.from_numpy(np.append(past.items + 1, 0))
-        weights = torch.from_numpy(np.append(np.where(past.liked, 1, LOW_WEIGHT), 0)).float()
-        weights[:first_target] = 0
-        counts = torch.bincount(tokens[first_target:-1], minlength=len(self._embeddings))
-        chances = (counts / counts.sum() + 1 / len(counts)) / 2
-        optimizer = torch.optim.Adam(self._network.parameters(), rate, betas=(0.9, 0.98), fused=True)
-        for _ in range(epochs):
-            for rows in map(torch.from_numpy, batches(past.users, first_target, self._random)):
-                inputs, targets = rows[:, :-1], rows[:, 1:]
-                judged = (inputs >= 0) & (weights[targets] > 0)
-                states = self._network.encode_sessions({"x": tokens[inputs]}, self._embeddings)
-                losses = self._sampled_softmax(states[judged], tokens[targets[judged]], chances)
-                optimizer.zero_grad()
-                (losses @ weights[targets[judged]] / BATCH_EVENTS).backward()
-                optimizer.step()
-
-    def _sampled_softmax(self, states, targets, chances):
-        """Each target's loss against negatives that the batch shares, corrected for their `chances`."""
-        import torch
-
-        negatives = torch.multinomial(chances, NEGATIVES, replacement=True)
-        right = (states * self._embeddings[targets]).sum(1)
-        wrong = states @ self._embeddings[negatives].T - torch.log(NEGATIVES * chances[negatives])
-        wrong = wrong.masked_fill(negatives == targets[:, None], -1e9)
-        return -torch.column_stack([right, wrong]).log_softmax(1)[:, 0]
+        past, is_first = self.past(), self._untuned is None
+        network = self._untuned = _network(self.item_count, self._untuned)
+        if is_first:
+            _fit(network, past, 1, EPOCHS, LEARNING_RATE, self._random)
+        _fit(network, past, 1, 1, TUNING_RATE, self._random)
+        for share in TUNING_SHARES:
+            network = self._tuned[share] = deepcopy(network)
+            _fit(network, past, share, TUNING_EPOCHS, TUNING_RATE, self._random)
 
     def recommend(self, user, time):
-        import torch
-
-        known = [item for item in self.histories[user] if item + 1 < len(self._embeddings)]
-        if not known:
-            return {("SASRec", ""): self.bestsellers(user)}
-        with torch.inference_mode():
-            inputs = {"x": torch.tensor([known[-LENGTH:]]) + 1}
-            scores = self._embeddings[1:] @ self._network.encode_sessions(inputs, self._embeddings)[0, -1]
-        return {("SASRec", ""): top_items(scores.numpy(), known)}
+        history = self.histories[user]
+        return {
+            ("SASRec", f"tuned on the last {share:.0%}"): _next_items(network, history)
+            or self.bestsellers(user)
+            for share, network in self._tuned.items()
+        }
