@@ -31,8 +31,10 @@ from penchant.model.kernels.vectors import (
     store,
     total,
 )
+from penchant.model.likeness import TermWeights
 from penchant.model.popularity import Popularity
-from penchant.model.signals import AGE, ALL_TIME, NOVELTY, SUMS, TRENDS, Sums, Visit, sum_at, top_of
+from penchant.model.signals import AGE, ALL_TIME, NOVELTY, SUMS, TRENDS, Visit
+from penchant.model.sums import Sums, sum_at, top_of
 from penchant.times import DAY, MINUTE
 
 # The context: a constant, log(1 + events that are no dislikes), whether there are none, whether this is
@@ -67,6 +69,7 @@ class Ranker(NamedTuple):
     network: Floats = np.zeros((0, LANES), np.float32)  # without rows, the correction is 1
     bias: float = 0.0  # of the network's output
     usual_correction: float = 1.0  # of the items that people picked
+    knows_newcomers: float = 1.0  # with 0, the default ranker makes their lists
 
 
 def fixed_ranker(weights: dict[int, float]) -> Ranker:
@@ -77,7 +80,7 @@ def fixed_ranker(weights: dict[int, float]) -> Ranker:
 
 
 def _default_ranker() -> Ranker:
-    """Where no event has a time, this leaves the links from the whole history, popularity and some likeness."""
+    """Without times, this leaves the links from the whole history, popularity and some likeness."""
     recent = [lanes.RECENT, lanes.NEXT, lanes.NEAR, lanes.FAR]
     shared = {ALL_TIME: 1, lanes.FIRST_PICKS: 0.02, TRENDS: 0.15, TRENDS + 1: 0.15, TRENDS + 2: 0.1}
     ranker = fixed_ranker({lanes.HISTORY: 1, lanes.LIKENESS: 0.6} | dict.fromkeys(recent, 1.5) | shared)
@@ -88,6 +91,7 @@ def _default_ranker() -> Ranker:
 
 
 DEFAULT_RANKER = _default_ranker()
+_DEFAULT_LOG_WEIGHTS = DEFAULT_RANKER.log_weights
 ALL_TIME_RANKER = fixed_ranker({ALL_TIME: 1})
 
 
@@ -95,12 +99,16 @@ class Question(NamedTuple):
     """All that goes into one person's pick scores."""
 
     sums: Sums
+    terms: TermWeights
     vectors: Floats  # the last two rows are of the item that was looked at last
     aversion: float
+    is_corrected: bool
 
 
 @kernel
-def prepare(ranker: Ranker, graph: ItemGraph, counts: Popularity, visit: Visit, sums: Sums) -> Question:
+def prepare(
+    ranker: Ranker, graph: ItemGraph, counts: Popularity, visit: Visit, sums: Sums, terms: TermWeights
+) -> Question:
     vectors, tops = np.zeros(FEATURES + LANES, np.float32), np.zeros(LANES, np.float32)
     length = 0
     for value in visit.values:
@@ -115,7 +123,8 @@ def prepare(ranker: Ranker, graph: ItemGraph, counts: Popularity, visit: Visit, 
     for n, lane in enumerate(_TOP_LANES):
         vectors[_TOPS + n] = math.log(tops[lane] + 3 * _FLOORS[lane])
 
-    strongest = LEAST_POPULARITY
+    is_known = length > 0 or ranker.knows_newcomers > 0
+    strongest, is_corrected = LEAST_POPULARITY, is_known and len(ranker.network) > 0
     for lane in range(LANES):
         scale = feature_scale = 1.0
         if SUMS <= lane < AGE:
@@ -124,8 +133,10 @@ def prepare(ranker: Ranker, graph: ItemGraph, counts: Popularity, visit: Visit, 
             scale = 1.0 if lane == ALL_TIME else 1 / (tops[lane] + _FEW_EVENTS * unit)
         log_weight = hidden = 0.0
         for n in range(CONTEXT):
-            log_weight += vectors[n] * ranker.log_weights[n, lane]
-            hidden += vectors[n] * ranker.network[BY_CONTEXT + n, lane] if len(ranker.network) else 0
+            log_weight += vectors[n] * (
+                ranker.log_weights[n, lane] if is_known else _DEFAULT_LOG_WEIGHTS[n, lane]
+            )
+            hidden += vectors[n] * ranker.network[BY_CONTEXT + n, lane] if is_corrected else 0
         vectors[SCALES + lane], vectors[_FEATURE_SCALES + lane], vectors[_HIDDEN + lane] = (
             scale,
             feature_scale,
@@ -136,7 +147,7 @@ def prepare(ranker: Ranker, graph: ItemGraph, counts: Popularity, visit: Visit, 
             strongest = max(strongest, vectors[WEIGHTS + lane] * tops[lane])
     if tops[NOVELTY]:
         vectors[WEIGHTS + NOVELTY] = _NOVELTY * ranker.usual_correction * strongest
-    return Question(sums, vectors, _AVERSION * tops[lanes.AVERSION])
+    return Question(sums, terms, vectors, _AVERSION * tops[lanes.AVERSION], is_corrected)
 
 
 @inlined

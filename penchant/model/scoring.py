@@ -11,6 +11,7 @@ from penchant.model import signals as lanes
 from penchant.model.ensemble import Ensemble, FactorTable, deviation, rating
 from penchant.model.item_graph import ItemGraph, is_muted, links_from, rank_of
 from penchant.model.kernels.vectors import LANES, copy, inlined, kernel, peek
+from penchant.model.likeness import full_likeness
 from penchant.model.popularity import Popularity
 from penchant.model.ranker import (
     FEATURES,
@@ -30,7 +31,6 @@ from penchant.model.signals import (
     NOVELTY,
     Visit,
     add_up,
-    full_likeness,
     likeness_weights,
     strength_of,
     weight_of,
@@ -56,8 +56,8 @@ class Scorer(NamedTuple):
 
 @kernel
 def ask(scorer: Scorer, visit: Visit) -> Question:
-    sums = add_up(scorer.graph, scorer.popularity, scorer.terms, visit)
-    return prepare(scorer.ranker, scorer.graph, scorer.popularity, visit, sums)
+    sums, terms = add_up(scorer.graph, scorer.popularity, scorer.terms, visit)
+    return prepare(scorer.ranker, scorer.graph, scorer.popularity, visit, sums, terms)
 
 
 @inlined
@@ -78,9 +78,9 @@ def relevance(
     """
     probability = like_probability(scorer, users, user, item)
     factor = aversion_factor(question) * probability**scorer.graph.like_exponent
-    if not len(scorer.ranker.network) or bound * factor < least:
+    if not question.is_corrected or bound * factor < least:
         return bound * factor, 1.0
-    read_features(question, full_likeness(question.sums, scorer.terms, item), probability)
+    read_features(question, full_likeness(question.terms, scorer.terms, item), probability)
     corrected = correction(scorer.ranker, question)
     novelty = min(_part(question, NOVELTY), bound)
     return ((bound - novelty) * corrected + novelty) * factor, corrected
@@ -132,7 +132,7 @@ def describe_items(scorer: Scorer, question: Question, users: FactorTable, user:
     for n, item in enumerate(items):
         read_signals(question, scorer.graph, scorer.popularity, rank_of(scorer.graph, item))
         probability = like_probability(scorer, users, user, item)
-        read_features(question, full_likeness(question.sums, scorer.terms, item), probability)
+        read_features(question, full_likeness(question.terms, scorer.terms, item), probability)
         for lane in range(LANES):
             found[n, 0, lane] = vectors[SCALES + lane] * vectors[SIGNALS + lane]
         found[n, 0, LANES - 1] = math.log(probability)
@@ -165,7 +165,7 @@ def _write_effects(
 ) -> None:
     graph, count, rank = scorer.graph, len(visit.items), rank_of(scorer.graph, item)
     near, far = recency_weights(visit.times, NEAR_DECAY), recency_weights(visit.times, FAR_DECAY)
-    described, vectors = likeness_weights(graph, visit, far), question.vectors
+    described, vectors = likeness_weights(graph, visit, far)[1], question.vectors
     bound = read_signals(question, graph, scorer.popularity, rank)
     alike = np.zeros(count)
     for n, source in enumerate(visit.items):

@@ -188,7 +188,7 @@ def search(
     known, end, slots = len(graph.ranks), max(len(graph.ranks), len(allowed)), question.sums.slots
     has_allowed, misses = np.ones((end >> SHIFT) + 1, np.bool_), 0
     shared, of_each = _shared_bounds(scorer, question, len(has_allowed)), np.zeros(BLOCK, np.float32)
-    steps = 1 + _STEPS_TO_CORRECT * (len(scorer.ranker.network) > 0 and not by_rating)
+    steps = 1 + _STEPS_TO_CORRECT * (question.is_corrected and not by_rating)
     for block in range((end + BLOCK - 1) >> SHIFT):
         least = scores[0] * (1 - _ROUNDING)
         if by_rating:

@@ -18,6 +18,8 @@ HANDFUL = 5
 # The half-lives, as multiples of the shortest.
 HALF_LIVES = 1.0, 10.0, 100.0
 DEFAULT_HALF_LIFE = 6.0 * HOUR
+# The first time, in half-lives, of an item without events.
+NO_TIME = 2.0**100
 # An account is fresh for this long after its first event, and until a model has been trained with it.
 FRESH_FOR = DAY
 # Of the events that are newer than the model, this many of an item's latest count.

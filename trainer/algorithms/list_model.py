@@ -92,7 +92,7 @@ def _fit_trends(events: RankedPicks, counted: Mask) -> Trends:
     fresh = trends.are_fresh(histories, picks.users, times)
     summaries = trends.summarise(ranks, len(rows), picks.users, times, counted, fresh, half_life)
     clock = max(trends.clock_of(summaries, rows), 0.0)
-    first_times = (summaries[:, trends.FIRST_TIME].clip(max=2.0**62) - clock) / half_life
+    first_times = np.minimum((summaries[:, trends.FIRST_TIME] - clock) / half_life, trends.NO_TIME)
     weights = counted * np.exp2(np.minimum(times - clock, 0) / (HALF_LIVES[-1] * half_life))
     weights *= _earliness(histories, picks.users, times)
     # First picks are by fresh accounts, of which a handful must not count.

@@ -40,6 +40,7 @@ _BATCH, _EPOCHS, _LEAST_STEPS, _STEP = 32, 8, 300, 0.02
 _PENALTY = 6.0
 # The loss gains this times -log(correction) of the picked items. Corrections near 1 keep a search short.
 _THRIFT = 0.02
+_LEAST_NEWCOMERS = 15
 _ABSENT = np.float32(-1e4)
 
 
@@ -69,7 +70,7 @@ def _candidates(
     ties: Keys,
 ) -> tuple[Floats, Keys, Floats]:
     question, excluded = ask(scorer, visit), excluded_bits(len(allowed), visit.items, dismissed)
-    alone = Question(question.sums, np.zeros_like(question.vectors), 0.0)
+    alone = Question(question.sums, question.terms, np.zeros_like(question.vectors), 0.0, False)
     items, count = np.empty(_CANDIDATES.sum(), np.int32), 0
     for lane in range(LANES):
         if _CANDIDATES[lane] and (lane >= lanes.SUMS or lane < len(question.sums.table)):
@@ -104,6 +105,7 @@ class RankerFit:
         """Take the scales of the inputs from these examples."""
         self._like_exponent, self._random = np.float32(like_exponent), random
         context = np.stack([one.context for one in examples])
+        self._knows_newcomers = float(context[:, rankers.IS_NEWCOMER].sum() >= _LEAST_NEWCOMERS)
         self._context_means, self._context_scales = context.mean(axis=0), context.std(axis=0) + 0.1
         self._context_means[CONSTANT], self._context_scales[CONSTANT] = 0, 1
         tops = np.mean([one.described[:, 0].max(axis=0) for one in examples], axis=0)
@@ -208,4 +210,6 @@ class RankerFit:
         network = np.empty((rankers.BY_FEATURE + LANES, LANES), np.float32)
         network[[rankers.LOWS, rankers.HIGHS, rankers.OUTPUT]] = self._lows, self._highs, output
         network[rankers.BY_CONTEXT :] = np.concatenate((by_context, by_feature))
-        return Ranker(log_weights.astype(np.float32), network, bias.item(), usual_correction)
+        return Ranker(
+            log_weights.astype(np.float32), network, bias.item(), usual_correction, self._knows_newcomers
+        )
