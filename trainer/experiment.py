@@ -58,9 +58,10 @@ def run_round(
 
 
 def mean_figures(rounds: Sequence[Figures]) -> Figures:
-    return {
-        name: {
-            metric: fmean(one[name][metric] for one in rounds if metric in one[name]) for metric in metrics
-        }
-        for name, metrics in rounds[0].items()
-    }
+    """Each mean is over the rounds that have the figure. A round may have held out no rating, or no like."""
+    found: dict[str, dict[str, list[float]]] = {}
+    for figures in rounds:
+        for name, metrics in figures.items():
+            for metric, value in metrics.items():
+                found.setdefault(name, {}).setdefault(metric, []).append(value)
+    return {name: {metric: fmean(values) for metric, values in own.items()} for name, own in found.items()}

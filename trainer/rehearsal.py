@@ -39,11 +39,11 @@ class Rehearsal:
     catalogue: Sequence[ItemColumns]
 
     @classmethod
-    def of(cls, served: Interactions, data: Interactions, read_catalogue: ReadCatalogue) -> Self | None:
-        """Return None if too few events have an order. `data` is the part of `served` to learn from."""
-        if (cut := choose_cut(data.picks)) is None:
+    def of(cls, events: Interactions, read_catalogue: ReadCatalogue) -> Self | None:
+        """Return None if too few events have an order. A pair may have been both seen and rated."""
+        if not events.is_dated or (cut := choose_cut((data := influence.bounded(events)).picks)) is None:
             return None
-        served, catalogue = served.take(served.times <= cut), read_catalogue()
+        served, catalogue = events.take(events.times <= cut).without_rated_seen(), read_catalogue()
         past = influence.bounded(served)
         replay = Replay.of(data, cut, past.least_like, availability(catalogue, data.item_count))
         split = int(np.quantile(replay.moments.times, 1 - _JUDGED_SHARE, method="lower"))

@@ -23,7 +23,7 @@ from penchant.trainer.evaluation.validation import Evaluation, evaluate_model
 from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
 from penchant.trainer.options import Preset, Split, TrainingOptions, TrainingRequest
 from penchant.trainer.rehearsal import ReadCatalogue, Rehearsal, Rehearsed, rehearse
-from penchant.trainer.tuning import LEAST_TO_TUNE, has_open_settings, tune
+from penchant.trainer.tuning import LEAST_TO_TUNE, has_open_settings, resized, tune
 from penchant.trainer.workers import Progress, Workers
 
 # Of fewer events, nothing is held out.
@@ -64,9 +64,10 @@ def train(
 ) -> Trained:
     if not len(data.picks):
         raise PenchantError("There are no ratings or seen events to train on.")
-    served, progress = data.without_rated_seen(), Progress(report_progress)
+    rehearsal, progress = Rehearsal.of(data, read_catalogue), Progress(report_progress)
+    served = data.without_rated_seen()
     data = influence.bounded(served)
-    ratings, rehearsal = data.ratings, Rehearsal.of(served, data, read_catalogue)
+    ratings, size = data.ratings, DataSize.of(data)
     options = request.options or (
         TrainingOptions(**previous.record["choice"]) if previous else TrainingOptions()
     )
@@ -79,11 +80,12 @@ def train(
             long = request.search or options.preset == Preset.BEST
             found = tune(data, rehearsal, options, request.seed, long, workers, progress)
         tuning = {"found": found, **sizes, "replayed": rehearsal is not None}
-    params = hyperparameters_for(options, DataSize.of(data), tuning["found"])
+    params = hyperparameters_for(options, size, tuning["found"])
 
     rehearsing = None
     if rehearsal:
-        of_past = hyperparameters_for(options, DataSize.of(rehearsal.past), tuning["found"])
+        past_size = DataSize.of(rehearsal.past)
+        of_past = hyperparameters_for(options, past_size, resized(tuning["found"], options, size, past_size))
         rehearsing = _start_rehearsal(rehearsal, of_past, request.seed, workers, progress)
     changes = gate.RatingChanges.of(ratings, previous.model) if previous else None
     judged, newest = (
@@ -266,7 +268,8 @@ def _reusable_tuning(
     tuning: dict[str, Any] = previous.record["tuning"]
     for name, size in sizes.items():
         before = tuning.get(name, tuning["ratings"])
-        if before < LEAST_TO_TUNE <= size or not before / _GROWTH < (size or 0.5) < (before or 0.5) * _GROWTH:
+        is_alike = before / _GROWTH < size < before * _GROWTH
+        if before < LEAST_TO_TUNE <= size or (before >= LEAST_TO_TUNE and not is_alike):
             return None
     then, now = tuning["relative_rmse"], _relative_rmse(previous.record["metrics"])
     if tuning.get("replayed", False) != is_replayed or (then and now and now > then + _DRIFT):

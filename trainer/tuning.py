@@ -41,8 +41,7 @@ _LONG_RATING_LADDERS: Ladders = _RATING_LADDERS | {
 }
 _LINK_LADDERS: Ladders = {"disliked": (0.25, 0.5, 0.75, 1), "tail": (0.1, 0.3, 1, 2)}
 _SEARCH_LADDERS: Ladders = {"pickiness": (0.2, 0.4, 0.7, 1.1, 1.7), "popularity": (0.003, 0.03, 0.15, 0.5, 2)}
-
-
+_LEAST_PENALTY = 0.1
 _FOLDED_IN_EVENTS = 2_000_000
 
 
@@ -122,12 +121,15 @@ def tune(
             training_set, train, test.ratings, ListTask.of(train, test, 10_000 if long else 3000)
         )
     tuned = _search(validation, options, size, seed, long, workers, progress)
-    if len(part) < len(data) and isinstance(penalty := tuned.get("link_penalty"), float):
-        # Its start grows with the data, and the search says by what factor to leave that.
-        tuned["link_penalty"] = (
-            penalty / start.link_penalty * hyperparameters_for(options, DataSize.of(data), {}).link_penalty
-        )
-    return tuned
+    return resized(tuned, options, size, DataSize.of(data))
+
+
+def resized(tuned: Tuned, options: TrainingOptions, size: DataSize, other: DataSize) -> Tuned:
+    """Carry settings over to data of another size. The link penalty keeps its ratio to the default."""
+    if size == other or not isinstance(penalty := tuned.get("link_penalty"), float):
+        return tuned
+    before, after = (hyperparameters_for(options, one, {}).link_penalty for one in (size, other))
+    return tuned | {"link_penalty": max(penalty / before * after, _LEAST_PENALTY)}
 
 
 def _some_users(data: Interactions, share: float, random: np.random.Generator) -> Interactions:
@@ -204,7 +206,7 @@ def _search(
     model = workers.share(workers.submit(_rating_model, validation, least, seed, params()).result())
     start = params().link_penalty
     penalties = [start * (2.0 if long else 2.5) ** power for power in range(-5, 5)]
-    ladders = {"link_penalty": [penalty for penalty in penalties if penalty >= 0.1]}
+    ladders = {"link_penalty": [penalty for penalty in penalties if penalty >= _LEAST_PENALTY]}
     if isinstance(part, _ReplayedPart):
         # The ranker that is learned from the replay does the work of the other settings.
         walk(ladders, _link_trial, model)

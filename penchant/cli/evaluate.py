@@ -8,6 +8,7 @@ import typer
 from penchant.cli.installation import open_installation
 from penchant.cli.tables import print_table
 from penchant.cli.train import AlgorithmOption, PresetOption, SeedOption, SetOption, options_of
+from penchant.phrases import counted
 from penchant.progress import progress_bar
 from penchant.trainer.options import Algorithm, Preset, Split, TrainingRequest
 
@@ -53,22 +54,21 @@ def evaluate(
     with open_installation() as (settings, store):
         data, _ = load_interactions(store)
         catalogue = feed.catalogue(store)
-    data = data.without_rated_seen()
     if split is Split.AUTO:
         split = Split.RANDOM if choose_cut(data.picks) is None else Split.TIME
-    # With a random split, events that came after a test event would give it away.
-    data, whole = (data, data) if split is Split.TIME else (data.undated(), None)
+    whole = data if split is Split.TIME else None
     with open_workers(settings.threads, settings.dask_scheduler) as workers, progress_bar() as report:
-        rounds, sizes = [], []
+        rounds, tests = [], []
         for known, test in split_rounds(data, split, test_share, folds, seed):
             rounds.append(run_round(known, test, whole, request, workers, report, catalogue))
-            sizes.append(len(test.ratings if len(data.ratings) else test))
+            tests.append((len(test.ratings), len(test.seen)))
     figures, ratings = mean_figures(rounds), len(data.ratings)
     if as_json:
         print(json.dumps({"split": split, "ratings": ratings, "mean": figures, "rounds": rounds}, indent=2))
         return
-    among = f"{ratings:,} ratings" if ratings else f"{len(data.seen):,} seen events"
-    print(f"Held out {sizes[0]:,} of {among}. Split: {split}. Rounds: {len(rounds)}.")
+    parts = zip(tests[0], (ratings, len(data.seen)), ("rating", "seen event"), strict=True)
+    held_out = " and ".join(f"{count:,} of {counted(total, noun)}" for count, total, noun in parts if count)
+    print(f"Held out {held_out}. Split: {split}. Rounds: {len(rounds)}.")
     rows = [
         [name, *(f"{one[key]:.4f}" if key in one else "" for key in _HEADINGS)]
         for name, one in figures.items()

@@ -60,7 +60,9 @@ class Situation(NamedTuple):
 class Replay:
     cut: int  # the events up to this time are the past
     timeline: DatedEvents  # all picks of the people who have any after the cut, by user and time
-    is_liked: Mask
+    # By row: a seen event gives way to its pair's rating after this time.
+    replaced_after: Times
+    is_liked: Mask  # and new to the person, so that a list could have held it
     moments: Moments  # all after the cut
     dismissals: Interactions
     # By item: it can be listed after this time.
@@ -76,7 +78,7 @@ class Replay:
         picks = picks.take(
             (np.bincount(picks.users[picks.times > cut], minlength=data.user_count) > 0)[picks.users]
         )
-        timeline = DatedEvents(picks.items, picks.users, picks.values, picks.times).take(history_order(picks))
+        timeline, replaced_after, is_repeat = _timeline_of(picks)
         users, times = timeline.users, timeline.times
         bounds = np.flatnonzero(
             np.concatenate(([True], (users[1:] != users[:-1]) | (times[1:] != times[:-1]), [True]))
@@ -91,7 +93,8 @@ class Replay:
         )
         moments = moments.take(moments.times > cut)
         moments = moments.take(np.argsort(moments.times, kind="stable"))
-        return cls(cut, timeline, ~(timeline.values < least_like), moments, data.dismissals, available_after)
+        is_liked = ~(timeline.values < least_like) & ~is_repeat
+        return cls(cut, timeline, replaced_after, is_liked, moments, data.dismissals, available_after)
 
     @property
     def event_count(self) -> int:
@@ -115,10 +118,8 @@ class Replay:
     def situations(self, model: Model, scorer: Scorer, questions: Moments) -> Iterator[Situation]:
         """Yield each question in turn. The next one changes what this one's scorer and query hold."""
         timeline, popularity = self.timeline, LivePopularity(model.graph, model.histories, model.trends)
-        future, allowed = (
-            _Future(timeline.take(timeline.times > self.cut)),
-            np.zeros(len(self.available_after), np.bool_),
-        )
+        future = _Future(timeline, self.replaced_after, self.cut)
+        allowed = np.zeros(len(self.available_after), np.bool_)
         arrivals = np.argsort(self.available_after, kind="stable")
         arrived = np.append(0, self.available_after[arrivals].searchsorted(questions.times)).tolist()
         for n, (user, time, first, start, end) in enumerate(
@@ -127,10 +128,10 @@ class Replay:
             allowed[arrivals[arrived[n] : arrived[n + 1]]] = True
             if len(touched := future.advance(time)):
                 popularity.update(len(allowed), popularity.gather(future.events_of, touched)[0])
-            times = timeline.times[first:start]
-            history = History(
-                timeline.items[first:start], timeline.values[first:start], times[times > UNDATED]
+            items, _, values, times = timeline.take(
+                first + np.flatnonzero(self.replaced_after[first:start] >= time)
             )
+            history = History(items, values, times[times > UNDATED])
             if len(self.dismissals):
                 own = self.dismissals.take(slice(*self.dismissals.users.searchsorted([user, user + 1])))
                 history.dismissed = own.items[own.times < time]
@@ -207,25 +208,42 @@ def choose_cut(picks: Interactions) -> int | None:
     return None
 
 
+def _timeline_of(picks: Interactions) -> tuple[DatedEvents, Times, Mask]:
+    """Return the picks by user and time, each one's `replaced_after`, and whether it replaces another."""
+    seen, first_seen = picks.seen, len(picks.ratings)
+    ratings = picks.find(seen.users, seen.items)
+    rows, ratings = first_seen + np.flatnonzero(ratings >= 0), ratings[ratings >= 0]
+    replaced_after, is_repeat = np.full(len(picks), NEVER), np.zeros(len(picks), np.bool_)
+    replaced_after[rows], is_repeat[ratings] = picks.times[ratings], picks.times[rows] < picks.times[ratings]
+    order = np.arange(len(picks))[history_order(picks)]
+    order = order[(picks.times < replaced_after)[order]]
+    timeline = DatedEvents(picks.items, picks.users, picks.values, picks.times).take(order)
+    return timeline, replaced_after[order], is_repeat[order]
+
+
 class _Future:
     """The events after the cut, of which those before a time have happened."""
 
-    def __init__(self, events: DatedEvents) -> None:
-        by_time = events.take(np.argsort(events.times, kind="stable"))
-        self._times, self._items, self._count = by_time.times, by_time.items, 0
-        self._by_item = by_time.take(np.argsort(by_time.items, kind="stable"))
-        self._starts = offsets_of(events.items, 0)
+    def __init__(self, timeline: DatedEvents, replaced_after: Times, cut: int) -> None:
+        self._timeline, self._replaced_after, self._now = timeline, replaced_after, cut
+        rows = np.flatnonzero(timeline.times > cut)
+        rows = rows[np.argsort(timeline.times[rows], kind="stable")]
+        self._times, self._items = timeline.times[rows], timeline.items[rows]
+        self._by_item = rows[np.argsort(self._items, kind="stable")]
+        self._starts = offsets_of(self._items, 0)
         self._ends = self._starts.copy()
 
     def advance(self, time: int) -> Keys:
         """Let the events before a time happen, and return their items."""
-        first, self._count = self._count, int(self._times.searchsorted(time))
-        np.add.at(self._ends, items := self._items[first : self._count], 1)
+        items = self._items[slice(*self._times.searchsorted([self._now, time]))]
+        np.add.at(self._ends, items, 1)
+        self._now = time
         return np.unique(items)
 
     def events_of(self, items: list[int], after: int) -> DatedEvents:
         ends = self._ends[items]
-        return self._by_item.take(_ranges(np.maximum(self._starts[items], ends - EVENTS_AN_ITEM), ends)[0])
+        rows = self._by_item[_ranges(np.maximum(self._starts[items], ends - EVENTS_AN_ITEM), ends)[0]]
+        return self._timeline.take(rows[self._replaced_after[rows] >= self._now])
 
 
 def _ranges(starts: Offsets, ends: Offsets) -> tuple[Offsets, Offsets]:

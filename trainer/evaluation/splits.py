@@ -37,13 +37,15 @@ def split_rounds(
     data: Interactions, split: Split, share: float, folds: int, seed: int
 ) -> Iterator[tuple[Interactions, Interactions]]:
     """Yield each round's training interactions and test picks."""
-    judged = data.picks if split == Split.TIME else judged_kinds(data)
-    for part in parts_for_testing(judged, split, share, folds, seed):
-        # Dismissals from after the cut would give the future away.
-        train = (
-            data.take(data.times < judged.times[part].min()) if split == Split.TIME else data.without(part)
-        )
-        yield train, judged.take(part)
+    if split == Split.TIME:
+        [part] = parts_for_testing(picks := data.picks, split, share, folds, seed)
+        # Dismissals from after the cut would give the future away, and so would the lack of a seen event.
+        yield data.take(data.times < picks.times[part].min()).without_rated_seen(), picks.take(part)
+        return
+    # Events that came after a test event would give it away too.
+    data = data.without_rated_seen().undated()
+    for part in parts_for_testing(judged := judged_kinds(data), split, share, folds, seed):
+        yield data.without(part), judged.take(part)
 
 
 def parts_for_testing(picks: Interactions, split: Split, share: float, folds: int, seed: int) -> list[Mask]:
