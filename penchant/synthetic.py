@@ -61,7 +61,7 @@ def generate(users: int, items: int, ratings: int, genres: int = 8, seed: int = 
 
 
 def dated(planted: Planted, days: float = 200, end: int = 1_700_000_000_000, seed: int = 0) -> Planted:
-    """Give the ratings times, up to `end`. People come for visits, and each goes through one genre in order."""
+    """Give the ratings times, up to `end`. Each of a person's visits goes through one genre in order."""
     data, random = planted.data, np.random.default_rng(seed)
     genres = int(planted.item_genres.max()) + 1
     _, visits = np.unique(

@@ -122,7 +122,7 @@ class LivePopularity:
 
     def _rebuild(self, size: int) -> None:
         """Searches on other threads keep the table that they have."""
-        blocks = (size >> SHIFT) + 1
+        blocks = (size + BLOCK - 1) >> SHIFT
         table = np.zeros((FIRST_TIME + 1, blocks << SHIFT), np.float32)
         peaks = np.zeros((FIRST_TIME, blocks), np.float32)
         self._refresh(table, peaks, np.arange(blocks << SHIFT, dtype=np.int32))

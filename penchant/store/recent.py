@@ -10,7 +10,6 @@ from sqlalchemy import (
     ColumnElement,
     Table,
     bindparam,
-    exists,
     func,
     literal_column,
     null,
@@ -55,8 +54,11 @@ def _latest(table: Table, time: Column[int]) -> ColumnElement[str]:
     )
     counts, ratings = [latest.revision > _REVISION], tables.ratings.c
     if table is tables.seen:
-        is_rated = exists().where(ratings.user_key == latest.user_key, ratings.item_key == latest.item_key)
-        counts += [~latest.dismissed, ~is_rated]
+        # Given NOT EXISTS, PostgreSQL may scan all the ratings for each item.
+        rating = select(ratings.rating).where(
+            ratings.user_key == latest.user_key, ratings.item_key == latest.item_key
+        )
+        counts += [~latest.dismissed, rating.scalar_subquery().is_(None)]
     columns = latest.time, latest.user_key, latest.item_key, latest.get("rating", null())
     # Joining nothing to an item's rows makes them text in both dialects.
     return select(gather(*columns)).where(*counts).scalar_subquery().concat("")
