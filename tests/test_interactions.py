@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 
-from penchant.interactions import Interactions, Kind
+from penchant.interactions import History, Interactions, Kind
 from penchant.scale import Scale
 from penchant.synthetic import generate
 from penchant.times import UNDATED
@@ -35,6 +35,14 @@ def test_ordered_columns_and_views_are_not_copied():
 def test_dropping_events_of_one_kind_keeps_the_others():
     assert DATA.without(np.array([False, True, False])).times.tolist() == [UNDATED, 20, 30, 60, 10]
     assert DATA.without_rated_seen().times.tolist() == [UNDATED, 50, 20, 30, 10]
+
+
+def test_a_history_is_in_order_of_time_and_has_an_item_once():
+    history = History.of([7, 3, 5, 3, 9, 1], [4, np.nan, 2, 5, 1, np.nan], [30, 40, UNDATED, 10, 20, 20])
+    assert history.items.tolist() == [5, 3, 9, 1, 7]
+    np.testing.assert_array_equal(history.values, [2, 5, 1, np.nan, 4])
+    assert history.times.tolist() == [10, 20, 20, 30]
+    assert history.all_times.tolist() == [UNDATED, 10, 20, 20, 30]
 
 
 def test_only_ratings_are_found():

@@ -1,6 +1,8 @@
 import json
+import re
 
 from penchant.synthetic import generate
+from tests.support.models import dated_events
 
 DATA = generate(100, 60, 1500).data
 
@@ -21,3 +23,17 @@ def test_the_commands_evaluate_train_and_tune(installation, tmp_path):
     assert "rank=5" in installation.run("train", "--algorithm", "elfm-degdo", "--set", "rank=5").stdout
     assert "Version 2" in installation.run("tune").stdout
     assert "NAME=VALUE" in installation.run("train", "--set", "rank", check=False).stderr
+
+
+def test_dated_seen_events_alone_are_replayed_and_trained_on(installation):
+    data = dated_events()
+    rows = "".join(f"u{u},i{i},{at}\n" for u, i, at in zip(data.users, data.items, data.times, strict=True))
+    installation.run("import", "-", "--seen", input="user,item,timestamp\n" + rows)
+
+    table = installation.run("evaluate").stdout
+    assert "1,200 of 6,000 seen events. Split: time." in table
+    ndcg = {name: float(figure) for name, figure in re.findall(r"(?m)^(\w+) +([\d.]+)", table)}
+    assert ndcg.pop("model") > max(ndcg["trending"], ndcg["popularity"])
+    said = installation.run("train").stdout
+    assert all(words in said for words in ("6,000 seen events", "Replayed NDCG@10", "predicts no ratings"))
+    assert "RMSE" not in said

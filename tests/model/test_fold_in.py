@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from penchant.interactions import History
+from penchant.model.query import Query
 from tests.support.models import dataset, trained
 
 
@@ -35,14 +36,18 @@ def test_an_explanation_adds_up_to_the_prediction(planted, hints):
     model = trained(planted.data, hints=hints).model
     assert len(model.prior.implicit_factors) == hints * len(model.ensemble.items.factors)
     profile = model.fold_in(history([0, 8, 16, 1, 10**6], [5, 4, 5, 2, 3]))
-    explanation = model.explain(profile, 24)
+
+    def explain(profile):
+        return model.explain(model.scorer(), profile, np.array([24], np.int32), Query(1, np.ones(0, bool)))[0]
+
+    explanation = explain(profile)
     mixed = np.dot(explanation.member_ratings, explanation.member_weights)
     assert mixed == pytest.approx(model.predict(profile, 24).rating, abs=1e-5)
     assert explanation.rating_effects[-1] == 0
 
     # A rating's effect is linear in its value, so changing that must move both by the same amount.
     changed = model.fold_in(history([0, 8, 16, 1, 10**6], [3, 4, 5, 2, 3]))
-    moved = model.explain(changed, 24).rating_effects - explanation.rating_effects
+    moved = explain(changed).rating_effects - explanation.rating_effects
     assert moved[0] == pytest.approx(model.predict(changed, 24).rating - mixed, abs=1e-4)
     assert moved[0] < -0.01
     np.testing.assert_allclose(moved[1:], 0, atol=1e-5)

@@ -1,16 +1,13 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from penchant.interactions import History
-from penchant.model.item_graph import MIN_SUPPORT
+from penchant.model.item_graph import MIN_SUPPORT, dislike_threshold
+from penchant.scale import Scale
 
 
-def test_an_item_both_seen_and_rated_counts_once(model):
-    rated = History(np.array([3], np.int32), np.array([5], np.float32))
-    once, twice = (model.fold_in(history) for history in (rated, replace(rated, seen=rated.items)))
-    assert model.score(once, np.array([11], np.int32)) == model.score(twice, np.array([11], np.int32))
+def test_a_dislike_lies_below_the_middle_of_the_scale_and_below_every_like():
+    assert dislike_threshold(Scale(0.5, 5), 3.75) == 2.75
+    assert dislike_threshold(Scale(1, 10), 3.5) == 3.5
 
 
 def test_neighbours_share_a_genre_and_rest_on_three_people(model, planted):
@@ -18,13 +15,12 @@ def test_neighbours_share_a_genre_and_rest_on_three_people(model, planted):
     interacted = np.zeros((data.user_count, data.item_count), int)
     interacted[data.users, data.items] = 1
     together = interacted.T @ interacted
+    similar = [model.similar(item, model.interaction_counts()).items for item in range(700)]
     for item in range(700):
-        assert (together[item, model.similar(item).items] >= MIN_SUPPORT).all()
-    assert (
-        np.mean([planted.item_genres[model.similar(item).items[:5]] == item % 8 for item in range(40)]) > 0.8
-    )
+        assert (together[item, similar[item]] >= MIN_SUPPORT).all()
+    assert np.mean([planted.item_genres[similar[item][:5]] == item % 8 for item in range(40)]) > 0.8
 
 
 @pytest.mark.parametrize("item", [-1, 700])
 def test_an_unknown_item_has_no_neighbours(model, item):
-    assert len(model.similar(item).items) == 0
+    assert len(model.similar(item, model.interaction_counts()).items) == 0

@@ -4,30 +4,21 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import ndtr
 
 from penchant.interactions import History, Kind
+from penchant.model.histories import UserHistories
+from penchant.model.popularity import LivePopularity
 from penchant.model.query import OverBudget, Query
-from penchant.synthetic import generate
-from tests.support.models import trained, with_rows
+from penchant.model.ranker import DEFAULT_RANKER
+from penchant.model.scoring import BY_TREND
+from penchant.synthetic import dated, generate
+from penchant.times import DAY, HOUR
+from penchant.trainer.algorithms.list_model import fit_list_model
+from penchant.trainer.hyperparameters import Hyperparameters
+from tests.support.models import dated_events, dated_training, events_of, terms_of, trained, with_rows
 
 EVERYTHING = np.ones(700, bool)
-
-
-def test_a_score_is_the_pick_score_times_the_probability_of_a_like(model):
-    graph, profile, items = model.graph, model.profile(7), np.arange(700, dtype=np.int32)
-    weights = np.zeros((700, 700))
-    weights[np.repeat(graph.ranked_items, np.diff(graph.offsets)), graph.ranked_items[graph.targets]] = (
-        graph.weights
-    )
-    strengths = np.where(profile.history.values >= 4, 1, graph.dislike_strength)
-    pick = np.maximum(strengths @ weights[profile.history.items], 0) + graph.popularity[graph.ranks]
-    _, low, high = replace(model, scale=replace(model.scale, low=-99, high=99)).predict_many(profile, items).T
-    deviation = (high - low) / 2 / model.ensemble.calibration.z_score
-    liking = ndtr(((low + high) / 2 - 3.5) / deviation) ** graph.like_exponent
-    np.testing.assert_allclose(model.score(profile, items), pick * liking, rtol=1e-3, atol=1e-7)
-    link_effects = model.explain(profile, 16).relevance_effects
-    np.testing.assert_allclose(link_effects, strengths * weights[profile.history.items, 16], atol=1e-6)
+LONG_TAIL = generate(2000, 40_000, 60_000)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -48,11 +39,12 @@ def test_the_search_gives_what_a_full_scan_gives(
     allowed = random.random(catalogue) < share
     groups = random.integers(-20, 30, catalogue, dtype=np.int32) if grouped else None
     shifts, profile = random.standard_normal(catalogue, np.float32), model.profile(user)
-    found = model.recommend(profile, Query(k, allowed, offset, groups, include_rated, rank_by), shifts)
+    scorer, query = model.scorer(shifts), Query(k, allowed, offset, groups, include_rated, rank_by)
+    found = model.recommend(scorer, profile, query)
 
     barred = [] if include_rated else profile.history.items
     items = np.setdiff1d(np.flatnonzero(allowed), barred).astype(np.int32)
-    scores = model.score(profile, items, rank_by, shifts)
+    scores, _ = model.score(scorer, profile, items, query)
     expected, taken = [], set()
     for item in items[np.argsort(-scores, kind="stable")].tolist():
         group = groups[item] if grouped and groups[item] >= 0 else -1 - item
@@ -68,8 +60,8 @@ def test_the_search_gives_what_a_full_scan_gives(
 def test_seen_items_steer_a_list_and_dismissed_ones_only_leave_it(model, planted):
     genre = np.flatnonzero(planted.item_genres == 2).astype(np.int32)[:6]
     nobody, watcher, refuser = (
-        model.recommend(model.fold_in(history), Query(10, EVERYTHING)).items.tolist()
-        for history in (History(), History(seen=genre), History(dismissed=genre))
+        model.recommend(model.scorer(), model.fold_in(history), Query(10, EVERYTHING)).items.tolist()
+        for history in (History(), History.of(genre, np.nan), History(dismissed=genre))
     )
     assert not set(genre) & {*watcher, *refuser}
     assert np.mean(planted.item_genres[watcher] == 2) >= 0.5
@@ -78,15 +70,17 @@ def test_seen_items_steer_a_list_and_dismissed_ones_only_leave_it(model, planted
 
 
 @pytest.mark.parametrize("rank_by", ["relevance", "rating"])
-def test_lists_for_many_are_the_lists_for_each(planted, rank_by):
-    users = np.arange(-1, 60, dtype=np.int32)
-    data = with_rows(planted.data, users[1:], users[1:], kind=Kind.SEEN)
+def test_lists_for_many_are_the_lists_for_each(rank_by):
+    users, model = np.arange(-1, 60, dtype=np.int32), dated_training().model
+    data = with_rows(dated_events(), users[1:], users[1:], kind=Kind.SEEN).without_rated_seen()
     data = with_rows(data, users[1:], users[1:] + 1, kind=Kind.DISMISSAL)
-    model, allowed = trained(data, sweeps=4).model, np.arange(700) < 70
-    for user, items, scores, ratings in zip(
-        users.tolist(), *model.recommend_many(users, 65, allowed, rank_by), strict=True
+    model, scorer = replace(model, histories=UserHistories.of(data)), model.scorer()
+    query = Query(65, np.arange(240) < 70, rank_by=rank_by)
+    for user, items, scores, ratings, is_personal in zip(
+        users.tolist(), *model.recommend_many(scorer, users, query), strict=True
     ):
-        expected = model.recommend(model.profile(user), Query(65, allowed, rank_by=rank_by))
+        expected = model.recommend(scorer, model.profile(user), query)
+        assert is_personal == expected.is_personal
         assert items[items >= 0].tolist() == expected.items.tolist()
         np.testing.assert_allclose(scores[items >= 0], expected.scores, rtol=1e-6)
         np.testing.assert_allclose(ratings[items >= 0], expected.ratings, rtol=1e-6)
@@ -94,7 +88,7 @@ def test_lists_for_many_are_the_lists_for_each(planted, rank_by):
 
 @pytest.fixture(scope="module")
 def long_tailed():
-    return trained(generate(2000, 40_000, 60_000).data, head=100, sweeps=3, rank=2).model
+    return trained(LONG_TAIL.data, head=100, sweeps=3, rank=2).model
 
 
 @pytest.mark.parametrize("rank_by", ["relevance", "rating"])
@@ -103,18 +97,64 @@ def test_the_search_is_exact_far_into_a_long_tail(long_tailed, share, rank_by):
     model, items = long_tailed, np.arange(41_000, dtype=np.int32)
     allowed = (np.pad(model.item_counts, (0, 1000)) <= 2) & (np.random.default_rng(0).random(41_000) < share)
     allowed[-1] = True
+    scorer, query = model.scorer(), Query(20, allowed, include_rated=True, rank_by=rank_by)
     for profile in map(model.profile, range(30)):
-        order = np.argsort(-model.score(profile, items, rank_by), kind="stable")
-        found = model.recommend(profile, Query(20, allowed, include_rated=True, rank_by=rank_by))
+        order = np.argsort(-model.score(scorer, profile, items, query)[0], kind="stable")
+        found = model.recommend(scorer, profile, query)
         assert found.items.tolist() == order[allowed[order]][:20].tolist()
+
+
+@pytest.fixture(scope="module")
+def with_every_signal(long_tailed):
+    """The long tail with order, trends, terms, live events, 1,000 newer items, and some that are muted."""
+    data, random = dated(LONG_TAIL).data, np.random.default_rng(0)
+    graph, trends = fit_list_model(data, Hyperparameters(head=100))
+    model = replace(long_tailed, graph=graph, trends=trends, histories=UserHistories.of(data)).mutable()
+    muted = np.flatnonzero(random.random(40_000) < 0.1).astype(np.int32)
+    model.mute(muted, np.zeros_like(muted), np.ones(len(muted), bool))
+    live, items = LivePopularity(model.graph, model.histories, trends), np.arange(50, 41_000, 450)
+    rows = [
+        (item, 2000 + user, 5, trends.clock + random.integers(DAY))
+        for item in items
+        for user in range(random.integers(30))
+    ]
+    live.update(41_000, live.gather(events_of(rows), items)[0])
+    terms = terms_of([set(row) for row in (20_000 ** random.random((41_000, 3))).astype(int).tolist()])
+    return model, model.scorer(terms=terms)._replace(popularity=live.now)
+
+
+@pytest.mark.parametrize("is_learned", [True, False])
+def test_the_search_is_exact_with_every_signal(with_every_signal, is_learned):
+    (model, scorer), random = with_every_signal, np.random.default_rng(0)
+    scorer = scorer._replace(ranker=dated_training().model.ranker if is_learned else DEFAULT_RANKER)
+    assert bool(len(scorer.ranker.network)) == is_learned
+    items, now, reasons_given = np.arange(41_000, dtype=np.int32), int(model.trends.clock), set()
+    carts = [History.of([item], np.nan, now) for item in (40_500, 40_900, 30_000)]
+    for history in (History(), *carts, *(model.profile(user).history for user in range(12))):
+        profile, at = (
+            model.fold_in(history),
+            int(history.times.max(initial=0) + random.choice([0, HOUR, 99 * DAY])),
+        )
+        scores, reasons = model.score(scorer, profile, items, Query(1, EVERYTHING, at=at))
+        assert (scores > 0).all()
+        order = np.argsort(-scores, kind="stable")
+        for k, share in ((10, 1), (300, 1), (10, 0.3), (20, 0.002)):
+            allowed = random.random(41_000) < share
+            found = model.recommend(scorer, profile, Query(k, allowed, at=at))
+            expected = order[allowed[order] & ~np.isin(order, history.items)][:k]
+            assert found.items.tolist() == expected.tolist()
+            np.testing.assert_allclose(found.scores, scores[expected], rtol=1e-6)
+            assert found.is_personal == (reasons[expected] < BY_TREND).any()
+            reasons_given |= set(reasons[expected])
+    assert len(reasons_given) == 4
 
 
 def test_a_search_gives_up_past_its_budget(model):
     profile, one_group = model.profile(1), np.zeros(700, np.int64)
-    assert len(model.recommend(profile, Query(10, EVERYTHING, budget=700)).items) == 10
+    assert len(model.recommend(model.scorer(), profile, Query(10, EVERYTHING, budget=700)).items) == 10
     for query in (Query(100, EVERYTHING, budget=50), Query(10, EVERYTHING, groups=one_group, budget=700)):
         with pytest.raises(OverBudget):
-            model.recommend(profile, query)
+            model.recommend(model.scorer(), profile, query)
 
 
 @pytest.mark.parametrize("rank_by", ["relevance", "rating"])
@@ -124,15 +164,16 @@ def test_muted_items_are_like_unknown_ones_and_the_search_stays_exact(model, ran
     public, shifts = model.mutable(), np.where(np.isin(items, [*muted, 700]), 1, np.inf).astype(np.float32)
     public.mute(muted, np.zeros_like(muted), np.ones(len(muted), bool))
     assert model.item_counts[muted].any()
+    scorer, plain = public.scorer(shifts), Query(1, EVERYTHING, rank_by=rank_by)
     for history in (model.profile(user).history for user in range(20)):
         profile, kept = public.fold_in(history), ~np.isin(history.items, muted)
-        scores = public.score(profile, items, rank_by, shifts)
+        scores, _ = public.score(scorer, profile, items, plain)
         assert set(scores[muted]) == {scores[700]}
         without = public.fold_in(History(history.items[kept], history.values[kept]))
-        np.testing.assert_array_equal(public.score(without, items, rank_by, shifts), scores)
+        np.testing.assert_array_equal(public.score(scorer, without, items, plain)[0], scores)
         for k in (10, 701):
             query = Query(k, np.ones(701, bool), include_rated=True, rank_by=rank_by, ties=ties)
-            found = public.recommend(profile, query, shifts)
+            found = public.recommend(scorer, profile, query)
             assert found.items.tolist() == np.lexsort((ties, -scores))[:k].tolist()
 
 
@@ -141,4 +182,5 @@ def test_lists_are_personal_even_if_every_rating_is_the_same(planted, rating):
     data = replace(planted.data, values=np.full(len(planted.data), rating, np.float32))
     model = trained(data, sweeps=4).model
     fan = model.fold_in(History(np.array([5, 13, 21, 29], np.int32), np.full(4, rating, np.float32)))
-    assert np.mean(planted.item_genres[model.recommend(fan, Query(10, EVERYTHING)).items] == 5) >= 0.6
+    found = model.recommend(model.scorer(), fan, Query(10, EVERYTHING))
+    assert np.mean(planted.item_genres[found.items] == 5) >= 0.6

@@ -6,27 +6,30 @@ from sqlalchemy import event
 
 from penchant.items import MAX_ATTRIBUTES, Edit
 from penchant.model.query import OverBudget
+from penchant.model.trends import EVENTS_AN_ITEM
 from penchant.recommender import users as directory
 from penchant.recommender.users import UserDirectory
 from penchant.store import catalogue, feed, ratings
-from penchant.store.audiences import DAY_MILLISECONDS, audiences, daily_counts
+from penchant.store.audiences import audiences, daily_counts
 from penchant.store.bulk.dumps import all_items
 from penchant.store.erasure import erase_items, erase_users
 from penchant.store.events import Rating, Seen
+from penchant.store.recent import latest_events
+from penchant.times import DAY
 from tests.support.stored import dump, write
 
 
-def test_a_history_holds_ratings_seen_items_and_dismissals(store):
-    write(store, Rating("bob", "a", 1), Rating("ann", "b", 4.5), Rating("ann", "a", 2))
-    write(store, Seen("ann", "c"), Seen("ann", "d", dismissed=True))
+def test_a_history_holds_ratings_and_seen_items_in_order_of_time_and_dismissals(store):
+    write(store, Rating("bob", "a", 1), Rating("ann", "b", 4.5, 10), Rating("ann", "a", 2, 2**40))
+    write(store, Seen("ann", "c", at=20), Seen("ann", "d", dismissed=True), Seen("ann", "b", at=30))
     found = ratings.histories(store, [1, 7, 0])
     ann = found[1]
-    assert [part.tolist() for part in (ann.items, ann.values, ann.seen, ann.dismissed)] == [
-        [0, 1],
-        [2, 4.5],
-        [2],
+    assert (ann.items.tolist(), ann.times.tolist(), ann.dismissed.tolist()) == (
+        [1, 2, 0],
+        [10, 20, 2**40],
         [3],
-    ]
+    )
+    np.testing.assert_array_equal(ann.values, [4.5, np.nan, 2])
     assert (len(found[7].items), found[0].values.tolist()) == (0, [1])
     assert [part.tolist() for part in ratings.ratings_of_items(store, [0, 3])] == [[0, 0], [0, 1], [1, 2]]
 
@@ -50,17 +53,24 @@ def test_pages_give_every_rating_once_and_newest_first(store, read):
     assert found == names[::-1]
 
 
-def test_an_items_ratings_are_found_without_a_scan_or_a_sort_of_them(store):
+def watch_plans(store):
+    """Return a list that gains the plan of each query of the ratings."""
+
     def plan(_connection, cursor, statement, parameters, *_):
         if "penchant_ratings" in statement:
             explain = "EXPLAIN QUERY PLAN" if store.file else "EXPLAIN"
             plans.append(str(cursor.connection.execute(f"{explain} {statement}", parameters).fetchall()))
 
-    write(store, *(Rating(str(user), str(item), 3) for user in range(1500) for item in range(4)))
     with store.write() as connection:
         connection.exec_driver_sql("ANALYZE")
     plans = []
     event.listen(store.engine, "before_cursor_execute", plan)
+    return plans
+
+
+def test_an_items_ratings_are_found_without_a_scan_or_a_sort_of_them(store):
+    write(store, *(Rating(str(user), str(item), 3) for user in range(1500) for item in range(4)))
+    plans = watch_plans(store)
     ratings.item_ratings(store, 1, None, 10)
     ratings.ratings_of_items(store, [1])
     audiences(store, np.array([1], np.int32))
@@ -71,13 +81,57 @@ def test_an_items_ratings_are_found_without_a_scan_or_a_sort_of_them(store):
     )
 
 
+def test_the_latest_events_are_the_new_and_recent_ones_and_a_pair_has_one(store):
+    write(store, Rating("trained", "a", 5, 900))
+    revision = store.state().revision
+    write(store, Rating("ann", "a", 4.5, 2**40), Seen("ann", "a", at=2**40 + 1), Rating("old", "a", 5, 100))
+    write(store, Seen("bob", "a", at=101), Seen("cy", "a", True, 500), Seen("trained", "a", at=950))
+    write(store, Rating("ann", "b", 1, 300), Rating("ann", "not asked for", 5, 300))
+    found = latest_events(store, revision, [0, 1, 7], 100)
+    np.testing.assert_array_equal(
+        sorted(zip(*found, strict=True)), [(0, 1, 4.5, 2**40), (0, 3, np.nan, 101), (1, 1, 1, 300)]
+    )
+    assert [len(latest_events(store, revision, items, 100).items) for items in ([], [7])] == [0, 0]
+
+
+def test_an_items_latest_events_are_read_in_part_and_from_the_indexes(store):
+    count = 3 * EVENTS_AN_ITEM
+    for item in "abc":
+        write(
+            store,
+            *(
+                Rating(str(n), item, 3, 1 + n) if n % 2 else Seen(str(n), item, at=1 + n)
+                for n in range(count)
+            ),
+        )
+    plans = watch_plans(store)
+    assert sorted(latest_events(store, 0, [1], 0).users) == list(range(count - EVENTS_AN_ITEM, count))
+    [plan] = plans
+    assert all(f"penchant_{table}_by_item" in plan for table in ("ratings", "seen")), plan
+    assert not re.search("Seq Scan|SCAN penchant|Sort|B-TREE", plan), plan
+
+
 def test_daily_counts_leave_out_old_events_and_dismissals_and_count_a_person_once(store):
-    now, day = 2**40, DAY_MILLISECONDS
+    now, day = 2**40, DAY
     write(store, Rating("a", "old", 3, now - 3 * day - 1), Seen("b", "old", True, now))
     write(store, Rating("a", "new", 3, now - 3 * day), Seen("a", "new", at=now - day))
     write(store, Rating("b", "new", 3, now + day), Rating("c", "new", 3, now - day - 1))
-    found = [(day, *(part.item() for part in counts)) for day, counts in daily_counts(store, now, 3).items()]
+    found = [
+        (day, *(part.item() for part in counts)) for day, counts in daily_counts(store, now, 3, 3).items()
+    ]
     assert found == [(0, 1, 2, 2), (1, 1, 1, 1), (2, 1, 1, 0)]
+
+
+def test_daily_counts_leave_out_dislikes_and_show_nothing_of_a_few_raters_stars(store):
+    now = 2**40
+    write(
+        store, *(Rating(user, "hit", stars, now) for user, stars in zip("abcd", (1, 2.5, 3, 5), strict=True))
+    )
+    write(store, Seen("a", "hit", at=now))
+    for item, stars in (("liked", 5), ("disliked", 1)):
+        write(store, Rating("a", item, stars, now), *(Seen(user, item, at=now) for user in "abcd"))
+    [counts] = daily_counts(store, now, 1, 3).values()
+    assert sorted(zip(*(part.tolist() for part in counts), strict=True)) == [(0, 2, 2), (1, 5, 3), (2, 3, 3)]
 
 
 def test_an_audience_counts_each_person_once_and_no_dismissal(store):
@@ -90,7 +144,9 @@ def test_an_audience_counts_each_person_once_and_no_dismissal(store):
 
 def test_a_history_past_its_budget_is_not_read(store):
     write(store, Rating("ann", "a", 1e-5 + 1), Rating("ann", "b", 2), Seen("ann", "c"))
-    assert ratings.histories(store, [0], 3)[0].values.tolist() == pytest.approx([1e-5 + 1, 2], rel=1e-7)
+    assert ratings.histories(store, [0], 3)[0].values.tolist() == pytest.approx(
+        [1e-5 + 1, 2, np.nan], rel=1e-7, nan_ok=True
+    )
     assert len(ratings.user_ratings(store, 0, None, 10, 3)) == 2
     with pytest.raises(OverBudget):
         ratings.histories(store, [0], 2)

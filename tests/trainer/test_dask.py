@@ -3,6 +3,7 @@
 import operator
 import os
 import signal
+from functools import partial
 
 import pytest
 from distributed import Client, LocalCluster
@@ -12,7 +13,7 @@ from penchant.synthetic import generate
 from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import train
 from penchant.trainer.workers import open_workers
-from tests.support.models import same_model
+from tests.support.models import catalogue_of, dated_events, same_model
 from tests.support.servers import wait_for
 
 DATA = generate(200, 100, 4000).data
@@ -21,8 +22,11 @@ REQUEST = TrainingRequest(TrainingOptions(overrides={"sweeps": "12", "members": 
 
 @pytest.mark.parametrize("fatal_stage", [None, "Tuning rank", "Fitting"])
 def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(fatal_stage):
+    data = DATA if fatal_stage else dated_events()
+    read_catalogue = partial(catalogue_of, data)
     with open_workers(2) as workers:
-        local = train(DATA, REQUEST, None, workers)
+        local = train(data, REQUEST, None, workers, read_catalogue=read_catalogue)
+    assert local.record["split"] == ("random" if fatal_stage else "time")
 
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         victims = [cluster.workers[0].pid]
@@ -32,7 +36,7 @@ def test_a_cluster_gives_the_same_model_even_if_a_worker_dies(fatal_stage):
                 os.kill(victims.pop(), signal.SIGKILL)
 
         with open_workers(1, cluster.scheduler_address) as workers:
-            remote = train(DATA, REQUEST, None, workers, kill_one)
+            remote = train(data, REQUEST, None, workers, kill_one, read_catalogue)
 
     assert bool(victims) == (fatal_stage is None)
     assert remote.record == local.record

@@ -9,7 +9,7 @@ from penchant.trainer.hyperparameters import hyperparameters_for
 from penchant.trainer.options import TrainingOptions, TrainingRequest
 from penchant.trainer.training import Previous, train
 from penchant.trainer.workers import open_workers
-from tests.support.models import dataset, rmse, split, trained
+from tests.support.models import as_seen, dataset, rmse, split, trained
 
 DATA = generate(200, 100, 4500).data
 QUICK = TrainingOptions(overrides={"sweeps": "9", "members": "2"})
@@ -55,6 +55,13 @@ def test_the_first_search_comes_as_soon_as_there_are_enough_ratings():
     )[1]
 
 
+def test_a_few_more_ratings_among_many_seen_events_start_no_search():
+    first, searched = run(as_seen(DATA, np.arange(len(DATA)) >= 2), TrainingRequest(QUICK))
+    assert searched
+    more = as_seen(DATA, np.arange(len(DATA)) >= 9)
+    assert not run(more, TrainingRequest(), Previous(first.model, first.record))[1]
+
+
 def test_tuning_finds_the_rank_that_the_data_needs():
     random = np.random.default_rng(0)
     exact = 3 + 0.11 * random.standard_normal((300, 40)) @ random.standard_normal((40, 200))
@@ -68,8 +75,8 @@ def test_tuning_finds_the_rank_that_the_data_needs():
 
 
 def test_of_large_data_the_search_takes_whole_users_and_scales_the_penalty(monkeypatch):
-    def search(training_set, options, size, *_):
-        searched.append(training_set.data)
+    def search(validation, options, size, *_):
+        searched.append(validation.training_set.data)
         return {"link_penalty": 2.5 * hyperparameters_for(options, size, {}).link_penalty}
 
     searched = []

@@ -63,9 +63,8 @@ def test_degenerate_data_gives_a_sane_model(kind, rows):
     for user in (-1, rows[0][0]):
         prediction = model.predict(user, rows[0][1])
         assert 1 <= prediction.low <= prediction.rating <= prediction.high <= 5
-    assert len(model.recommend(model.profile(-1), Query(5, np.ones(data.item_count, bool))).items) == min(
-        5, data.item_count
-    )
+    found = model.recommend(model.scorer(), model.profile(-1), Query(5, np.ones(data.item_count, bool)))
+    assert len(found.items) == min(5, data.item_count)
     if kind[1] == "default":
         assert model.predict(-1, -1).rating == pytest.approx(data.values.mean(), abs=0.5)
 

@@ -11,7 +11,7 @@ from penchant.snapshots.registry import load_snapshot
 from penchant.snapshots.storage import SnapshotStore
 from penchant.store import trainings, versions
 from penchant.store.erasure import erase_users
-from penchant.store.events import Rating
+from penchant.store.events import Rating, Seen
 from penchant.store.restoring import renew_epoch
 from penchant.store.scales import change_scale
 from penchant.store.status import read_status
@@ -204,6 +204,27 @@ def test_no_model_outlives_the_last_rating(store, settings, snapshot_store):
     assert (load_snapshot(store, snapshot_store), on_disk(snapshot_store)) == (None, set())
     with pytest.raises(PenchantError, match="no ratings"):
         train_once(store, settings)
+
+
+def test_the_trainer_learns_from_seen_events_alone_until_only_dismissals_are_left(store, settings):
+    def step():
+        trainer = Trainer(store, settings)
+        trainer.renew_lease()
+        trainer.step()
+        trainings.release_lease(store, trainer.holder)
+        return load_snapshot(store, SnapshotStore(settings))
+
+    write(store, Seen("ann", "i0", dismissed=True))
+    assert step() is None
+    write(store, *(Seen(f"u{user}", f"i{user % 3 + 3 * n}") for user in range(50) for n in range(6)))
+    serving = step()
+    assert (serving.version.trained_on, serving.model.predicts_ratings) == ("300 seen events", False)
+    write(store, Rating("u0", "i1", 5))
+    assert step().version.number == serving.version.number
+    write(store, *(Rating(f"u{user}", "i1", 4) for user in range(1, 20)))
+    assert step().model.predicts_ratings
+    erase_users(store, [f"u{user}" for user in range(50)])
+    assert step() is None
 
 
 def test_the_chosen_model_outlives_a_change_of_scale(store, settings, snapshot_store):

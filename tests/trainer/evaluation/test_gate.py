@@ -3,11 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from penchant.model.ranker import ALL_TIME_RANKER
 from penchant.synthetic import generate
+from penchant.times import DAY
+from penchant.trainer import rehearsal
 from penchant.trainer.evaluation.gate import MOST_REFUSALS, Refusals
 from penchant.trainer.evaluation.splits import hashed_part
 from penchant.trainer.training import Previous
-from tests.support.models import trained, with_rows
+from tests.support.models import dated_events, dated_training, trained, with_rows
 
 FRESH = np.random.default_rng(0).random(24_000) < 0.2
 DATA = replace(generate(400, 200, 24_000).data, fresh=FRESH)
@@ -47,9 +50,11 @@ def test_a_refusal_counts_only_against_new_data():
 def test_newcomers_who_spoil_the_model_are_not_its_judges():
     sparse = generate(400, 3000, 16_000).data
     before = trained(sparse)
-    flooded = with_rows(sparse, 400 + np.arange(30_000) % 100, 3000 + np.arange(30_000), 1)
-    previous = Previous(before.model, before.record, before.results)
-    assert "the active version's" in trained(flooded, previous=previous).rejection_reason
+    rows = np.arange(30_000)
+    flooded = with_rows(sparse, 400 + rows // 300, rows % 300, 1 + 4 * (rows % 3 == 0))
+    result = trained(flooded, previous=Previous(before.model, before.record, before.results))
+    assert result.record["metrics"]["model"]["rmse"] < before.record["metrics"]["model"]["rmse"]
+    assert "the active version's" in result.rejection_reason
 
 
 def test_worse_lists_are_refused(active):
@@ -58,6 +63,21 @@ def test_worse_lists_are_refused(active):
     ).rejection_reason
     assert "NDCG@10" in rejection_reason
     assert "the active version's" in rejection_reason
+
+
+def test_a_version_that_foresees_less_than_a_trending_list_is_refused(monkeypatch):
+    data, before, users = dated_events(), dated_training(), np.arange(250)
+    # Each day, everybody picks that day's new item.
+    for day in range(6):
+        times = data.times.max() + DAY + np.random.default_rng(day).permutation(250)
+        data = with_rows(data, users, 240 + day, 5, times=times)
+    previous = Previous(before.model, before.record, before.results)
+    assert trained(data, previous=previous, sweeps=6).rejection_reason is None
+    monkeypatch.setattr(rehearsal, "DEFAULT_RANKER", ALL_TIME_RANKER)
+    monkeypatch.setattr(rehearsal, "_LEAST_EXAMPLES", len(data))
+    reason = trained(data, previous=previous, sweeps=6).rejection_reason
+    assert reason.startswith("in a replay")
+    assert "a trending list's" in reason
 
 
 def test_a_version_that_lost_many_ratings_may_be_worse(active):

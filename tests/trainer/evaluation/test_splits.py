@@ -33,7 +33,8 @@ def test_a_split_by_time_tests_only_the_future():
     dated = replace(data, times=np.random.default_rng(0).integers(50, size=len(data)))
     [(train, test)] = split_rounds(dated, Split.TIME, 0.2, 5, 0)
     assert test.times.min() > train.times.max()
-    assert len(test) / len(DATA) == pytest.approx(0.2, abs=0.03)
+    assert len(test) / len(data) == pytest.approx(0.2, abs=0.03)
     assert len(train.seen) == (dated.seen.times < test.times.min()).sum() > 0
+    assert len(test.seen) == len(dated.seen) - len(train.seen) > 0
     with pytest.raises(PenchantError, match="times are missing"):
         next(split_rounds(DATA, Split.TIME, 0.2, 5, 0))
