@@ -12,6 +12,7 @@ DATA = dated_events()
 TUNED = TrainingRequest(
     TrainingOptions("dwbmf", overrides={"sweeps": "4", "members": "2", "hints": "false", "patience": "20"})
 )
+PAPER = TrainingRequest(TrainingOptions(preset="paper", overrides={"epochs": "5", "members": "2"}))
 
 
 def test_a_training_on_dated_events_learns_their_order_and_beats_the_baselines():
@@ -109,7 +110,7 @@ def test_later_events_reach_neither_the_model_nor_the_lists_of_an_evaluation_by_
     ):
         [(known, test)] = split_rounds(data, Split.TIME, share, 2, 0)
         with open_workers(1) as workers:
-            experiment.run_round(known, test, data, TUNED, workers, lambda *_: None, catalogue_of(data))
+            experiment.run_round(known, test, data, PAPER, workers, lambda *_: None, catalogue_of(data))
     for other in replays[1:]:
         assert same_model(replays[0][0][1], other[0][1])
         np.testing.assert_equal(lists_until(time, replays[0]), lists_until(time, other))

@@ -3,7 +3,7 @@ import pytest
 
 from penchant.interactions import History
 from penchant.model.query import Query
-from penchant.model.ranker import CONTEXT
+from penchant.model.ranker import CONTEXT, DEFAULT_RANKER
 from penchant.model.scoring import ask, describe_items
 from penchant.times import HOUR
 from penchant.trainer.algorithms import ranker
@@ -67,7 +67,12 @@ def test_the_kernel_gives_the_scores_that_the_ranker_was_trained_on(lessons):
     # The later examples have features beyond the range of these.
     fit = RankerFit(examples[:10], model.graph.like_exponent, random := np.random.default_rng(0))
     fit._weights = [random.normal(0, 0.2, one.shape).astype(np.float32) for one in fit._weights]
-    scorer = scorer._replace(ranker=fit.learn(examples, share=0.02))
+    learned = fit.learn(examples, share=0.02)
+    # One newcomer is too few to learn from, so theirs are the default scores.
+    np.testing.assert_array_equal(
+        *(model.score(scorer._replace(ranker=one), *questions[0])[0] for one in (learned, DEFAULT_RANKER))
+    )
+    scorer = scorer._replace(ranker=learned._replace(knows_newcomers=1.0))
     expected, corrections = forward(fit._weights, fit._stack(examples))
     assert corrections.std() > 0.02
     for (profile, items, query), row in zip(questions, expected, strict=True):
