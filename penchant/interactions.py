@@ -140,11 +140,17 @@ class Interactions:
     def undated(self) -> Self:
         return replace(self, times=np.broadcast_to(np.int64(UNDATED), len(self)))
 
-    def without_rated_seen(self) -> Self:
-        """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair."""
+    def without_rated_seen(self, keep_earlier: bool = False) -> Self:
+        """Drop seen events of rated pairs. They would count twice, and give away a held-out rating's pair.
+
+        One that is earlier than its rating did count for a time, so a replay keeps it.
+        """
         seen = self.seen
-        is_rated = self.find(seen.users, seen.items) >= 0
-        return self.without(is_rated, Kind.SEEN) if is_rated.any() else self
+        ratings = self.find(seen.users, seen.items)
+        dropped = ratings >= 0
+        if keep_earlier:
+            dropped &= seen.times >= self.times[ratings]
+        return self.without(dropped, Kind.SEEN) if dropped.any() else self
 
     def find(self, users: Keys, items: Keys) -> np.ndarray:
         """Return the index of each pair's rating, or -1."""

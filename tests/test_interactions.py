@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,8 @@ def test_ordered_columns_and_views_are_not_copied():
 def test_dropping_events_of_one_kind_keeps_the_others():
     assert DATA.without(np.array([False, True, False])).times.tolist() == [UNDATED, 20, 30, 60, 10]
     assert DATA.without_rated_seen().times.tolist() == [UNDATED, 50, 20, 30, 10]
+    for times, count in ((DATA.times, 5), (np.minimum(DATA.times, 20), 5), (-DATA.times, 6)):
+        assert len(replace(DATA, times=times).without_rated_seen(keep_earlier=True)) == count
 
 
 def test_a_history_is_in_order_of_time_and_has_an_item_once():

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from penchant.errors import PenchantError
+from penchant.interactions import Kind
 from penchant.model.query import Query
 from penchant.synthetic import dated, generate
 from penchant.times import DAY, UNDATED
@@ -17,7 +18,7 @@ from penchant.trainer.experiment import mean_figures, run_round
 from penchant.trainer.options import Split, TrainingOptions, TrainingRequest
 from penchant.trainer.training import Previous, train
 from penchant.trainer.workers import open_workers
-from tests.support.models import as_seen, catalogue_of, dataset
+from tests.support.models import as_seen, catalogue_of, dataset, with_rows
 
 DATA = dated(generate(70, 48, 800)).data
 ROWS, IS_LATE = np.arange(len(DATA)), DATA.times > np.quantile(DATA.times, 0.75)
@@ -42,6 +43,12 @@ KINDS = {
     ),
     "an undated import and a few live events": replace(DATA, times=np.where(ROWS % 200, UNDATED, DATA.times)),
     "an undated import and many live events": replace(DATA, times=np.where(IS_LATE, DATA.times, UNDATED)),
+    "seen after being rated": with_rows(
+        DATA, DATA.users, DATA.items, kind=Kind.SEEN, times=DATA.times + 300 * DAY
+    ),
+    "rated after being seen": with_rows(
+        DATA, DATA.users, DATA.items, kind=Kind.SEEN, times=DATA.times - 300 * DAY
+    ),
     "dates by day": replace(DATA, times=DATA.times // DAY * DAY),
 }
 
@@ -123,7 +130,8 @@ def test_odd_data_is_evaluated(kind, split):
         ]
     figures = mean_figures(rounds)
     assert all(np.isfinite(list(one.values())).all() for one in figures.values())
-    if kind not in ("one item", "no likes of late"):
+    # These leave no question for a list.
+    if kind not in ("one item", "no likes of late", "rated after being seen"):
         assert {name for name, one in figures.items() if "ndcg" in one} == {"model", "popularity"} | (
             {"trending"} if split == Split.TIME else set()
         )

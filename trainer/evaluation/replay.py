@@ -186,6 +186,7 @@ def availability(catalogue: Sequence[ItemColumns], item_count: int) -> Times:
 
 def choose_cut(picks: Interactions) -> int | None:
     """Return the time after which a training replays the events, or None if that would show too little."""
+    picks = picks.without_rated_seen(keep_earlier=True)
     if not picks.is_dated or np.ptp(dated := picks.times[picks.times > UNDATED]) < DAY:
         return None
     for share in _SHARES:
@@ -210,13 +211,13 @@ def choose_cut(picks: Interactions) -> int | None:
 
 def _timeline_of(picks: Interactions) -> tuple[DatedEvents, Times, Mask]:
     """Return the picks by user and time, each one's `replaced_after`, and whether it replaces another."""
+    picks = picks.without_rated_seen(keep_earlier=True)
     seen, first_seen = picks.seen, len(picks.ratings)
     ratings = picks.find(seen.users, seen.items)
     rows, ratings = first_seen + np.flatnonzero(ratings >= 0), ratings[ratings >= 0]
     replaced_after, is_repeat = np.full(len(picks), NEVER), np.zeros(len(picks), np.bool_)
-    replaced_after[rows], is_repeat[ratings] = picks.times[ratings], picks.times[rows] < picks.times[ratings]
-    order = np.arange(len(picks))[history_order(picks)]
-    order = order[(picks.times < replaced_after)[order]]
+    replaced_after[rows], is_repeat[ratings] = picks.times[ratings], True
+    order = history_order(picks)
     timeline = DatedEvents(picks.items, picks.users, picks.values, picks.times).take(order)
     return timeline, replaced_after[order], is_repeat[order]
 

@@ -38,7 +38,8 @@ def split_rounds(
 ) -> Iterator[tuple[Interactions, Interactions]]:
     """Yield each round's training interactions and test picks."""
     if split == Split.TIME:
-        [part] = parts_for_testing(picks := data.picks, split, share, folds, seed)
+        picks = data.picks.without_rated_seen(keep_earlier=True)
+        [part] = parts_for_testing(picks, split, share, folds, seed)
         # Dismissals from after the cut would give the future away, and so would the lack of a seen event.
         yield data.take(data.times < picks.times[part].min()).without_rated_seen(), picks.take(part)
         return
