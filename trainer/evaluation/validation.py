@@ -59,13 +59,17 @@ def evaluate(
     most_users: int,
 ) -> Evaluation:
     """Measure on the held-out picks, and for at most `most_users` lists of the allowed items."""
-    task, ratings, predicted = ListTask.of(train, held_out, most_users), held_out.ratings, {}
+    task, ratings = ListTask.of(train, held_out, most_users), held_out.ratings
     lists = {"model": recommend(task.users, allowed), "popularity": bestseller_lists(task, train, allowed)}
     estimates = predict(ratings.users, ratings.items)
-    if len(ratings) and len(train.ratings):
-        mean, users, items = _fit_biases(train.ratings)
-        predicted = {"mean": mean, "biases": mean + users[ratings.users] + items[ratings.items]}
+    predicted = baseline_predictions(train.ratings, ratings) if len(ratings) and len(train.ratings) else {}
     return _evaluation(ratings, estimates, predicted, task.users, task, lists)
+
+
+def baseline_predictions(train: Interactions, held_out: Interactions) -> dict[str, np.ndarray]:
+    mean, users, items = _fit_biases(train)
+    biased = np.clip(mean + users[held_out.users] + items[held_out.items], train.scale.low, train.scale.high)
+    return {"mean": np.full(len(held_out), mean), "biases": biased}
 
 
 def evaluate_model(model: Model, train: Interactions, held_out: Interactions, most_users: int) -> Evaluation:
