@@ -24,7 +24,9 @@ def evaluations(file, seeds, preset):
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder)) as installation:
         installation.run("import", file.absolute())
         for seed in seeds:
-            done = installation.run("evaluate", "--json", "--seed", seed, "--preset", preset)
+            done = installation.run(
+                "evaluate", "--split", "random", "--json", "--seed", seed, "--preset", preset
+            )
             yield seed, json.loads(done.stdout)["mean"]
 
 

@@ -9,7 +9,7 @@ from benchmarks import sets
 from benchmarks.report import print_header, print_row
 from penchant.scale import Scale
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
-from penchant.trainer.algorithms.list_model import fit_item_graph
+from penchant.trainer.algorithms.list_model import fit_list_model
 from penchant.trainer.evaluation.metrics import own_items_ndcg, rating_metrics
 from penchant.trainer.evaluation.splits import parts_for_testing
 from penchant.trainer.hyperparameters import DataSize, Hyperparameters, hyperparameters_for
@@ -25,7 +25,7 @@ class Experiment:
         size = DataSize(len(self.known), data.user_count + data.item_count)
         self.hyperparameters = hyperparameters_for(TrainingOptions(algorithm, preset), size, {})
         self.training_set = TrainingSet.of(data, test, self.hyperparameters.bayesian)
-        self.graph = fit_item_graph(self.known, Hyperparameters(head=1, links=1))
+        self.lists = fit_list_model(self.known, Hyperparameters(head=1, links=1))
 
     def fit(self, indices, **changes):
         hyperparameters = self.hyperparameters.but(**changes)
@@ -40,7 +40,7 @@ class Experiment:
         hyperparameters = (
             self.hyperparameters.but(algorithm="dwbmf") if len(members) == 1 else self.hyperparameters
         )
-        model = assemble(self.known, self.training_set.sample, members, self.graph, hyperparameters)
+        model = assemble(self.known, self.training_set.sample, members, self.lists, hyperparameters)
         predicted = model.predict_many(self.test.users, self.test.items)[:, 0]
         errors = rating_metrics(predicted - self.test.values)
         return errors["mae"], errors["rmse"], own_items_ndcg(predicted, self.test)

@@ -11,9 +11,10 @@ from benchmarks import peers, sets
 from benchmarks.report import print_header, print_row
 from benchmarks.speed.timing import time_call
 from penchant.model.kernels.vectors import aligned_zeros
+from penchant.model.query import Query
 from penchant.trainer.algorithms.fitting import TrainingSet, assemble, fit_member
 from penchant.trainer.algorithms.kernels.sgd import descend
-from penchant.trainer.algorithms.list_model import fit_item_graph
+from penchant.trainer.algorithms.list_model import fit_list_model
 from penchant.trainer.evaluation.metrics import errors_of, rating_metrics
 from penchant.trainer.hyperparameters import Hyperparameters
 from penchant.trainer.options import TrainingRequest
@@ -98,7 +99,7 @@ def in_process(known, test):
     als, rated = peers.implicit_als(known), peers.matrix(known)
 
     def lists(part):
-        return first.model.recommend_many(part, 10, allowed)
+        return first.model.recommend_many(first.model.scorer(), part, Query(10, allowed))
 
     with ThreadPoolExecutor(2) as pool:
         ours = time_call(lambda: list(pool.map(lists, np.array_split(users, 16))), 3)[0]
@@ -108,7 +109,7 @@ def in_process(known, test):
 def rating_fit(known, test, sweeps):
     """Time the rating model alone, as that is all that cmfrec fits."""
     hyperparameters = Hyperparameters(rank=14, sweeps=sweeps, epochs=5, draw=0, head=1, links=1)
-    graph = fit_item_graph(known, hyperparameters)
+    lists = fit_list_model(known, hyperparameters)
 
     def fit():
         training_set = TrainingSet.of(known, np.zeros(len(known), bool), bayesian=True)
@@ -118,7 +119,7 @@ def rating_fit(known, test, sweeps):
                 for index in range(2)
             ]
             return assemble(
-                known, training_set.sample, [one.result()[0] for one in running], graph, hyperparameters
+                known, training_set.sample, [one.result()[0] for one in running], lists, hyperparameters
             )
 
     seconds, model = time_call(fit, 3)
