@@ -34,8 +34,8 @@ _WEIGHT_AN_ITEM, _UNLINKED_WEIGHT_AN_ITEM = 2e-3, 2e-5
 # A new item is found through any term of so few items, however old the event. It then has this share of its
 # likeness to the closest ones, by the terms that at most the given share of all items have.
 _FEW_HOLDERS, _CLOSEST_SHARE, _RARE_SHARE = 16, 0.8, 0.02
-# However many new items are like a history, together they get at most this much novelty.
-_MOST_NOVELTY = 3.0
+# However like a history new items are, each gets at most this much novelty, and all together this much.
+_MOST_NOVELTY, _MOST_NOVELTY_IN_ALL = 0.5, 1.5
 # The best match of items that nobody has picked yet gets this novelty, since there is nothing else to go by.
 _ONLY_LEAD, _LEAST_MATCH = 10.0, 0.01
 
@@ -155,14 +155,14 @@ def add_likeness(
             best = max(best, 0 if _is_new(counts, rank) else table[novelty, column])
         if _is_new(counts, rank):
             closest = _CLOSEST_SHARE * _likeness_by(_CLOSEST, own, terms, item)
-            of_new[new_count] = max(table[likeness, column], min(closest, _CLOSEST_SHARE) ** 2)
+            of_new[new_count] = min(max(table[likeness, column], closest**2), _MOST_NOVELTY)
             total += of_new[new_count]
             reached[n], reached[new_count], new_count = reached[new_count], rank, new_count + 1
     for n in range(count if unpicked_share else 0):
         table[novelty, column_of(sums, reached[n])] *= max(_ONLY_LEAD * unpicked_share**2 / best, 1)
     for n in range(new_count):
         column = column_of(sums, reached[n])
-        table[novelty, column] = max(table[novelty, column], of_new[n] * min(_MOST_NOVELTY / total, 1))
+        table[novelty, column] = max(table[novelty, column], of_new[n] * min(_MOST_NOVELTY_IN_ALL / total, 1))
 
 
 @inlined

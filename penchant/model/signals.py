@@ -83,15 +83,13 @@ def weight_of(weights: Floats, count: int, n: int) -> float:
 def _add_links(
     sums: Sums, lane: int, graph: ItemGraph, kind: int, item: int, weight: float, support: int
 ) -> None:
-    (first, last), start, scale = (
-        links_from(graph, item, kind),
-        lane * sums.table.shape[1],
-        np.float32(weight),
-    )
+    first, last = links_from(graph, item, kind)
+    start, scale = lane * sums.table.shape[1], np.float32(weight)
+    # Of a dislike's links only the positive ones count, so that no dislike makes up for another.
     farthest, least = np.int32(0), np.float32(0 if lane == AVERSION else -np.inf)
     for link in range(first, last if len(graph.ranks) > NEAR_RANKS else first):
         farthest = max(farthest, peek(graph.targets, link))
-    if support or lane == AVERSION or farthest >= NEAR_RANKS:
+    if support or farthest >= NEAR_RANKS:
         for link in range(first, last):
             if peek(graph.support, link) >= support:
                 at = start + column_of(sums, peek(graph.targets, link))
@@ -99,7 +97,7 @@ def _add_links(
         return
     for link in range(first, last):
         at = start + peek(graph.targets, link)
-        poke(sums.table, at, peek(sums.table, at) + scale * peek(graph.weights, link))
+        poke(sums.table, at, peek(sums.table, at) + scale * max(peek(graph.weights, link), least))
 
 
 @inlined
