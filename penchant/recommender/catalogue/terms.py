@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from penchant.arrays import Keys, extended
-from penchant.model.terms import MOST_TERMS, NO_TERMS, add_items, remove_items
+from penchant.arrays import NO_KEYS, Keys, extended
+from penchant.model.terms import MOST_TERMS, NO_TERMS, Terms, add_items, remove_items
 from penchant.recommender.catalogue.entries import categories_in, words_in
 from penchant.recommender.catalogue.index import Index, Text, TextChange
 
 _MOST_CATEGORIES = 6
+# Postings that were only added to take less than four places an entry. Edits leave more behind.
+_MOST_PLACES_AN_ENTRY = 5
 
 
 class TermIndex(Index):
@@ -73,10 +75,26 @@ class TermIndex(Index):
             spans=extended(terms.spans, count, 0),
             log_counts=extended(terms.log_counts, count, 0),
         )
-        while True:
-            done, self._used = add_items(terms, self._used, keys, rows)
-            if done == len(keys):
-                self.terms = terms
-                return
-            keys, rows = keys[done:], rows[done:]
-            terms = terms._replace(postings=np.pad(terms.postings, (0, len(terms.postings) // 4 + 1024)))
+        self.terms, self._used = _filled(terms, self._used, keys, rows)
+        # Counting the entries takes a while, so it waits until the postings have grown.
+        has_grown = self.terms.postings is not terms.postings
+        if has_grown and self._used > _MOST_PLACES_AN_ENTRY * terms.of_items[:, 0].sum():
+            self.terms, self._used = _packed(self.terms)
+
+
+def _filled(terms: Terms, used: int, keys: Keys, rows: Keys) -> tuple[Terms, int]:
+    """Do `add_items`, with larger postings where it needs them."""
+    while True:
+        done, used = add_items(terms, used, keys, rows)
+        if done == len(keys):
+            return terms, used
+        keys, rows = keys[done:], rows[done:]
+        terms = terms._replace(postings=np.pad(terms.postings, (0, len(terms.postings) // 4 + 1024)))
+
+
+def _packed(terms: Terms) -> tuple[Terms, int]:
+    """Lay the postings out anew. Searches on other threads keep the arrays that they have."""
+    rows = terms.of_items
+    spans, log_counts = np.zeros_like(terms.spans), np.zeros_like(terms.log_counts)
+    empty = Terms(np.zeros_like(rows), spans, log_counts, NO_KEYS, terms.log_size)
+    return _filled(empty, 0, np.arange(len(rows), dtype=np.int32), rows)
