@@ -104,7 +104,7 @@ class Lists:
         """Return each person's list. Plain lists for users as they were at training take one kernel call."""
         loaded = self._loaded
         assert loaded
-        is_plain = query.groups is None and not (query.offset or query.diversity or query.include_rated)
+        is_plain = _is_plain(query) and not query.include_rated
         trained = [one for one in people if not isinstance(one, Profile)] if is_plain and not explain else []
         together = dict(zip(trained, self._together(loaded, np.array(trained, np.int32), query), strict=True))
         return [
@@ -134,8 +134,10 @@ class Lists:
         unknown = [item for item in admitted if is_unknown(item) and item not in excluded]
 
         def run() -> ItemList:
-            ranked, lowest = _ordered(loaded.model, scorer, profile, keys, replace(query, offset=0, k=end))
-            found = self._named(ranked, _SOURCES[ranked.is_personal], profile)
+            ranked, reasons, lowest = _ordered(
+                loaded.model, scorer, profile, keys, replace(query, offset=0, k=end)
+            )
+            found = self._named(ranked, _SOURCES[_any_personal(reasons[query.offset :])], profile)
             rating = loaded.model.predict(profile, -1).rating
             score, count = min(lowest, rating if query.rank_by == "rating" else 0.0), len(unknown)
             page = ItemList(
@@ -259,7 +261,11 @@ class Lists:
 
         def run() -> ItemList:
             ranked = loaded.model.recommend(scorer, profile, query)
-            found = self._named(ranked, _SOURCES[ranked.is_personal])
+            is_personal = ranked.is_personal
+            if is_personal and not _is_plain(query):
+                # That is said of all the candidates from which the page was chosen.
+                is_personal = _any_personal(loaded.model.score(scorer, profile, ranked.items, query)[1])
+            found = self._named(ranked, _SOURCES[is_personal])
             return (
                 Explainer(self._catalogue, loaded.model, scorer, profile, query).annotate(found)
                 if explain
@@ -335,6 +341,15 @@ def _without_model() -> ItemList:
     return ItemList([], [], [], [], "no_model")
 
 
+def _is_plain(query: Query) -> bool:
+    """Whether the page is simply the best k items."""
+    return query.groups is None and not (query.offset or query.diversity)
+
+
+def _any_personal(reasons: np.ndarray) -> bool:
+    return bool((reasons < BY_TREND).any())
+
+
 def _steps_of(query: Query, entries: int | None = None) -> int:
     """Estimate the least work for a list, which by default goes to the end of the page."""
     entries = query.offset + query.k if entries is None else entries
@@ -343,8 +358,8 @@ def _steps_of(query: Query, entries: int | None = None) -> int:
 
 def _ordered(
     model: Model, scorer: Scorer, profile: Profile, keys: Keys, query: Query
-) -> tuple[Ranked, float]:
-    """Return the query's page of the candidates, and the lowest score of all that qualify."""
+) -> tuple[Ranked, np.ndarray, float]:
+    """Return the query's page of the rising keys, its reasons, and the lowest score of all that qualify."""
     barred = np.concatenate(
         (profile.history.dismissed, NO_KEYS if query.include_rated else profile.history.items)
     )
@@ -353,9 +368,5 @@ def _ordered(
     keys = keys[allowed[keys]]
     scores, reasons = model.score(scorer, profile, keys, query)
     order = np.argsort(-scores, kind="stable")
-
-    def find(size: int) -> Ranked:
-        best = order[:size]
-        return Ranked(keys[best], scores[best], None, bool((reasons[best] < BY_TREND).any()))
-
-    return model.fill_page(find, query), scores.min(initial=np.inf).item()
+    page = model.fill_page(lambda size: Ranked(keys[order[:size]], scores[order[:size]]), query)
+    return page, reasons[keys.searchsorted(page.items)], scores.min(initial=np.inf).item()
