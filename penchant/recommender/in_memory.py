@@ -15,6 +15,8 @@ from penchant.model.model import Model
 from penchant.model.trends import EVENTS_AN_ITEM, DatedEvents
 from penchant.recommender.new_items import RATINGS_A_NEW_ITEM
 
+# The user, the item, any rating, and the time.
+Event: TypeAlias = tuple[int, int, float | None, int]
 # An event's time, user, item and value.
 _Row: TypeAlias = tuple[int, int, int, float]
 
@@ -27,9 +29,7 @@ class Contents(NamedTuple):
     pair_names: list[str]  # of the fitted frame's columns of users and of items
     user_ids: list[str]  # by key, as are the items
     items: list[Item]
-    events: list[
-        tuple[int, int, float | None, int]
-    ]  # since the fit: the user, the item, any rating, the time
+    events: list[Event]  # since the fit
 
 
 class Journal:
@@ -41,15 +41,17 @@ class Journal:
         self._by_user: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
         self._by_item: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
 
-    def __iter__(self) -> Iterator[tuple[int, int, float | None, int]]:
+    def __iter__(self) -> Iterator[Event]:
         for user, events in self._by_user.items():
             yield from (
                 (user, item, None if math.isnan(value) else value, at) for item, (value, at) in events.items()
             )
 
-    def add(self, user: int, item: int, value: float, at: int) -> None:
-        event = _prevailing(self._by_user[user].get(item), (value, at))
-        self._by_user[user][item] = self._by_item[item][user] = event
+    def add(self, user: int, item: int, value: float, at: int, counts: bool) -> None:
+        """An event that does not count is kept, but is in no history and no trend."""
+        event = self._by_user[user][item] = _prevailing(self._by_user[user].get(item), (value, at))
+        if counts:
+            self._by_item[item][user] = event
         self._last_times[user] = max(at, self._last_times.get(user, 0))
         self.revision += 1
 
@@ -60,8 +62,10 @@ class Journal:
     def history(self, user: int, at_fit: History) -> History:
         columns = at_fit.values.tolist(), at_fit.all_times.tolist()
         events = dict(zip(at_fit.items.tolist(), zip(*columns, strict=True), strict=True))
-        events |= {item: _prevailing(events.get(item), event) for item, event in self._by_user[user].items()}
-        values, times = zip(*events.values(), strict=True)
+        for item, event in self._by_user[user].items():
+            if user in self._by_item[item]:
+                events[item] = _prevailing(events.get(item), event)
+        values, times = np.array(list(events.values())).reshape(-1, 2).T
         return History.of(list(events), values, times, at_fit.dismissed)
 
     def ratings_of(self, items: list[int]) -> tuple[Keys, Keys, Floats]:

@@ -30,7 +30,7 @@ from penchant.recommender.arguments import (
     time_of,
 )
 from penchant.recommender.catalogue.catalogue import Catalogue
-from penchant.recommender.in_memory import Contents, Journal
+from penchant.recommender.in_memory import Contents, Event, Journal
 from penchant.recommender.lists import ROWS_A_TASK, ListOptions, Lists
 from penchant.recommender.loaded_model import LoadedModel, News, Person
 from penchant.recommender.predictor import Predictor
@@ -158,6 +158,7 @@ class Recommender:
         With several users and as many items, predict each pair. One user or item goes with each of several.
         A frame alone is read as pairs, from the columns that `fit` used.
         """
+        # No predicted rating depends on the time yet. A bad one is refused all the same, as in the routes.
         time_of(at)
         if item is ...:
             from penchant.files.frames import pair_columns
@@ -267,11 +268,13 @@ class Recommender:
         at = journal.after_last(who, time) if at is None or at > time else at
         self._take_in([(who, what, rating, at)])
 
-    def _take_in(self, events: Sequence[tuple[int, int, float | None, int]]) -> None:
+    def _take_in(self, events: Sequence[Event]) -> None:
         journal, loaded = self._journal, self.loaded
         assert loaded
         for user, item, rating, at in events:
-            journal.add(user, item, np.nan if rating is None else rating, at)
+            # As in the store, a seen event does not undo a dismissal.
+            counts = rating is not None or item not in loaded.model.profile(user).history.dismissed
+            journal.add(user, item, np.nan if rating is None else rating, at, counts)
         users, items = sorted({event[0] for event in events}), sorted({event[1] for event in events})
         self.users.apply(UserChanges.of(users, [journal.user_ids[user] for user in users], journal.revision))
         touched = np.array(items, np.int32)

@@ -71,7 +71,7 @@ def test_frames_give_the_keys_and_values_of_an_import(read, library):
     read(pl.DataFrame(ratings).write_csv())
     read(pl.DataFrame(seen).write_csv(), subject="seen")
     read(pl.DataFrame(items).write_csv(), subject="items", attributes=["year"])
-    expected, _ = load_interactions(read.store, with_times=True)
+    expected, _ = load_interactions(read.store)
 
     make = LIBRARIES[library]
     frames = read_frames(make(ratings), make(items), make(seen), attributes=["year"])

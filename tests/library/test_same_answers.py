@@ -8,8 +8,11 @@ import pandas as pd
 import pytest
 
 from penchant import Recommender
-from penchant.synthetic import generate
+from penchant.recommender.new_items import NO_EVIDENCE, NewItems
+from penchant.synthetic import dated, generate
+from penchant.times import DAY, HOUR, MINUTE
 from tests.support.client import Client
+from tests.support.dated import END
 from tests.support.servers import Installation
 
 SEED, USERS, ITEMS, CUT = 7, 150, 260, 3_600
@@ -21,18 +24,23 @@ OPTIONS = [
     {"category": ["genre-0", "genre-1"], "where": ["price<=30"], "exclude": ["0"], "offset": 2},
     {"one_per_group": True, "diversity": 0.5, "include_rated": True},
     {"explain": True, "k": 4},
+    {"explain": True, "at": END + 5 * MINUTE},
+    {"k": 300, "at": END + 3 * DAY},
 ]
 
 
 @pytest.fixture(scope="module")
 def frames():
     """Ratings in order of time, of which the last name some items for the first time."""
-    planted, chance = generate(USERS, ITEMS, 4_500, genres=4), np.random.default_rng(0)
+    planted = dated(generate(USERS, ITEMS, 4_500, genres=4), end=END)
     data = planted.data
-    ratings = pd.DataFrame({"user": data.users, "item": data.items, "rating": data.values})
-    ratings = ratings.iloc[np.argsort(chance.random(len(data)) + (data.items % 40 == 9))]
-    ratings["timestamp"] = 1_600_000_000 + np.arange(len(ratings))
+    times = np.where(data.items % 40 == 9, END - data.users.astype(np.int64) * HOUR, data.times)
+    ratings = pd.DataFrame(
+        {"user": data.users, "item": data.items, "rating": data.values, "timestamp": times}
+    )
+    ratings = ratings.sort_values("timestamp", kind="stable")
     seen = pd.DataFrame({"user": [3, 4, "onlooker"], "item": [250, 0, 1], "dismissed": [False, True, False]})
+    seen["timestamp"] = END - HOUR
     items = pd.DataFrame({"item": [*map(str, range(ITEMS)), *NEW]})
     items["title"] = [f"Story {number % 50}" for number in items.index]
     items["categories"] = [f"genre-{genre}" for genre in (*planted.item_genres, 0, 1, 2)]
@@ -55,7 +63,8 @@ def as_json(value):
 
 def assert_same_list(found, answer):
     assert found.source == answer["source"]
-    assert as_json(list(found)) == [{"source": found.source, "because": []} | one for one in answer["items"]]
+    unsaid = {"source": found.source, "because": [], "reason": None}
+    assert as_json(list(found)) == [unsaid | one for one in answer["items"]]
 
 
 def assert_same_answers(model, api, installation, users, items):
@@ -73,7 +82,8 @@ def assert_same_answers(model, api, installation, users, items):
     assert as_json(list(model.predict(*zip(*pairs, strict=True)))) == served["predictions"]
     for pair in pairs:
         assert as_json(model.predict(*pair)).items() <= api.predict(*pair).items()
-        assert as_json(model.explain(*pair)).items() <= api.get("explain", *pair).items()
+        for at in ({}, {"at": END}):
+            assert as_json(model.explain(*pair, **at)).items() <= api.get("explain", *pair, **at).items()
 
     exported = installation.run("export", "--recommendations", "-k", 300, "--format", "jsonl", "-").stdout
     lists = pd.DataFrame(model.recommend(model.user_ids, k=300).columns()).drop(columns="title")
@@ -83,6 +93,7 @@ def assert_same_answers(model, api, installation, users, items):
 def test_the_routes_and_export_give_what_the_library_gives(frames, tmp_path, database_url):
     ratings, items, seen = frames
     model = Recommender.fit(ratings, items, seen, attributes=["price"], seed=SEED)
+    assert len(model.loaded.model.ranker.network)
     assert len({model.predict("0", item).rating for item in [*NEW, "unheard-of"]}) == 4
     with Installation(tmp_path, database_url=database_url) as installation:
         load(installation, ratings=ratings, seen=seen, items=items)
@@ -92,31 +103,55 @@ def test_the_routes_and_export_give_what_the_library_gives(frames, tmp_path, dat
             assert_same_answers(model, api, installation, users, asked)
 
             before = model.predict("4", NEW[0])
-            later = [("ann", "0", 5), ("ann", "1", 1.5), ("3", "250", 4), ("0", "debut", 5), ("ann", "0", 2)]
-            for rating in [*later, *((user, NEW[0], 1) for user in ("0", "1", "ann"))]:
-                model.rate(*rating)
-                api.rate(*rating)
+            # Each is a user, an item, any rating, and the minutes after the end of the fitted events.
+            later = [("ann", "0", 5, 1), ("ann", "1", 1.5, 2), ("3", "250", 4, 3), ("0", "debut", 5, 0)]
+            later += [("ann", "0", 2, 4), ("ann", "0", 5, -9), ("ann", "0", None, 5), ("ann", "8", None, -3)]
+            later += [("4", "0", None, 1), ("onlooker", "1", None, 2), ("onlooker", "5", None, 2)]
+            later += [(user, NEW[0], 1, 4) for user in ("0", "1", "ann")]
+            later += [(f"{n}", "debut", 5 if n % 2 else None, n) for n in range(10, 40)]
+            later += [(f"fresh-{n}", "259", 5 if n % 2 else None, -n) for n in range(20)]
+            for user, item, rating, minutes in later:
+                at = END + minutes * MINUTE
+                if rating is None:
+                    model.see(user, item, at=at)
+                    api.see(user, item, seen_at=at)
+                else:
+                    model.rate(user, item, rating, at=at)
+                    api.rate(user, item, rating, rated_at=at)
             assert model.predict("4", NEW[0]).rating < before.rating - 0.3
+            assert model.explain("nobody", "debut").score > 10 * model.explain("nobody", NEW[1]).score
+            assert model.recommend("ann", at=END + 5 * MINUTE) != model.recommend("ann")
             model.save(tmp_path / "saved")
             for one in (model, Recommender.load(tmp_path / "saved")):
                 assert_same_answers(one, api, installation, users, asked)
 
 
-def test_evaluate_measures_what_the_library_gives(frames, tmp_path):
+def test_evaluate_measures_a_library_that_lives_through_the_events(frames, tmp_path, monkeypatch):
     ratings, items, _ = frames
     with Installation(tmp_path) as installation:
         load(installation, ratings=ratings, items=items)
-        printed = installation.run("evaluate", "--split", "time", "--seed", SEED, "--json").stdout
-    figures, past, future = json.loads(printed)["mean"]["model"], ratings[:CUT], ratings[CUT:]
-    model = Recommender.fit(past, items, seed=SEED)
+        printed = json.loads(
+            installation.run("evaluate", "--algorithm", "dwbmf", "--seed", SEED, "--json").stdout
+        )
+    figures, past, future = printed["mean"]["model"], ratings[:CUT], ratings[CUT:]
+    assert printed["split"] == "time"
+    # A replay rates an item that is newer than the model by its categories alone, and folds in everybody.
+    monkeypatch.setattr(NewItems, "gather", lambda *_: NO_EVIDENCE)
+    model = Recommender.fit(past, items, algorithm="dwbmf", seed=SEED)
+    model.loaded.revision = -1
+    assert len(model.loaded.model.ranker.network)
 
-    predictions = model.predict(future)
-    assert predictions.sources.count("user_average") > 50
-    assert figures["rmse"] == pytest.approx(math.sqrt(((predictions.ratings - future["rating"]) ** 2).mean()))
-    without_categories = Recommender.fit(past, seed=SEED).predict(future)
-    assert figures["mae"] != pytest.approx(abs(without_categories.ratings - future["rating"]).mean())
-
-    likes = future[future["rating"] >= 4].astype(str).groupby("user")["item"].agg(set)
-    lists = model.recommend(likes.index)
-    recalls = [len(liked & set(lists[user].items)) / len(liked) for user, liked in likes.items()]
+    to_come, errors, sources, recalls = set(items["item"]) - set(past["item"].astype(str)), [], [], []
+    for at, events in future.astype({"item": str}).groupby("timestamp"):
+        predictions = model.predict(events)
+        errors += list(predictions.ratings - events["rating"])
+        sources += predictions.sources
+        for user, liked in events[events["rating"] >= 4].groupby("user")["item"]:
+            recalls.append(liked.isin(model.recommend(user, at=at, exclude=to_come).items).mean())
+        for event in events.itertuples():
+            model.rate(event.user, event.item, event.rating, at=at)
+            to_come.discard(event.item)
+    assert sources.count("user_average") > 50
+    assert figures["rmse"] == pytest.approx(math.sqrt(np.square(errors).mean()))
+    assert figures["mae"] == pytest.approx(np.abs(errors).mean())
     assert figures["recall"] == pytest.approx(np.mean(recalls))
