@@ -5,6 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from penchant.store import api_keys, trainings
 from penchant.store.api_keys import Right
+from tests.support.dated import dated_ratings, entries
 from tests.support.programs import find_program
 from tests.support.proxies import NAIVE, documented_recipe, nginx
 from tests.support.servers import wait_for
@@ -59,6 +60,15 @@ def visit(browser):
 
 def card(page, title):
     return page.locator("section", has=page.get_by_role("heading", name=title))
+
+
+def reasons_shown(page, api, user):
+    """Check that the user's list gives each reason in its words, and return those that it has."""
+    words = {"history": "Because of ", "content": "Resembles ", "trend": "Trending$", "popular": "Popular$"}
+    found = [one["reason"] for one in api.get("recommend", user, explain=True)["items"]]
+    details = card(page, "Their list").locator(".details")
+    expect(details).to_have_text([re.compile(f"^{words[reason]}") for reason in found])
+    return set(found)
 
 
 def test_it_asks_for_a_key_and_says_when_one_is_wrong_or_too_weak(visit, shop):
@@ -120,6 +130,7 @@ def test_users_and_items_with_markup_for_names(visit, shop):
 def test_train_now_and_roll_back(visit, shop):
     page = visit(shop.server, "#/models", shop.installation.key)
     expect(card(page, "beside the baselines")).to_contain_text("Biases alone")
+    expect(card(page, "beside the baselines")).to_contain_text("held out at random")
     page.get_by_role("button", name="Train now").click()
     expect(page.get_by_role("status")).to_contain_text("waits for a trainer")
     shop.train()
@@ -156,6 +167,33 @@ def test_with_no_data_it_says_what_to_do_first(visit, installation):
         page.get_by_role("link", name=name).click()
         expect(page.get_by_role("heading", level=1)).to_have_text(name)
         expect(page.locator("main")).to_contain_text("There is no model yet")
+
+
+def test_a_replayed_version_without_ratings(visit, tmp_path):
+    with running_service(tmp_path) as service:
+        api, rows = service.api, dated_ratings(110, 80, 3_000)
+        api.post(
+            "seen",
+            body=[{"user": row["user"], "item": row["item"], "seen_at": row["rated_at"]} for row in rows],
+        )
+        api.call("PUT", "items", body=[*entries(80), {"item": "sequel", "title": "Saga0x0 volume0 returns"}])
+        service.train()
+        page = visit(service.server, "#/models", service.installation.key)
+        expect(page.get_by_role("row", name="Version 1")).to_contain_text("Replay")
+        details = card(page, "beside the baselines")
+        for text in ("No ratings", "Trending", "a replay of the latest events", "predicts no ratings"):
+            expect(details).to_contain_text(text)
+        assert page.locator("canvas").count() == 0
+
+        api.see("ann", "i0")
+        page.goto(f"{service.server.url}/#/users/ann")
+        assert reasons_shown(page, api, "ann") >= {"history", "content"}
+        assert page.locator(".predicted").count() == 0
+
+
+def test_a_newcomers_reasons_name_trends(visit, shop):
+    page = visit(shop.server, "#/users/newcomer", shop.installation.key)
+    assert "trend" in reasons_shown(page, shop.api, "newcomer")
 
 
 def test_the_reference_sends_a_request_under_the_same_policy(visit, shop):

@@ -22,5 +22,5 @@ export const SOURCES = {
   global_average: "Overall average",
   co_rating: "Chosen by the same people",
   content: "Like title or categories",
-  no_model: "No model yet",
+  no_model: "No model",
 };

@@ -4,10 +4,20 @@ import { get, latest, path } from "./api.js";
 import { badge, button, card, el, fill, itemLink, nameOf, row, rows } from "./elements.js";
 import { counted, day, decimal, SOURCES } from "./format.js";
 
-export const NO_MODEL = "There is no model yet. The trainer makes one within seconds of the first rating.";
+export const NO_MODEL = "There is no model yet. The trainer makes one within seconds of the first event.";
+
+// Each reason before the item that it rests on, and where the list names none.
+const BEFORE_CAUSE = { history: "Because of ", content: "Resembles " };
+const REASONS = {
+  history: "Goes with earlier picks",
+  content: "Resembles earlier picks",
+  trend: "Trending",
+  popular: "Popular",
+};
 
 export const given = (rating) => el("span.rating", `★ ${rating}`);
-export const predicted = (rating) => el("span.predicted", { title: "Predicted rating" }, decimal(rating, 1));
+export const predicted = (rating) =>
+  rating !== null && el("span.predicted", { title: "Predicted rating" }, decimal(rating, 1));
 
 export const itemSummary = (entry) =>
   [...entry.categories, counted(entry.rating_count, "rating")].join(" · ");
@@ -15,9 +25,9 @@ export const itemSummary = (entry) =>
 /** Why an item is in a list that was asked for with `explain`. */
 export function reason(entry) {
   const [cause] = entry.because ?? [];
-  if (!cause) return "Liked by many people";
+  if (!cause) return REASONS[entry.reason];
   return [
-    "Because of ",
+    BEFORE_CAUSE[entry.reason],
     el("b", nameOf(cause)),
     cause.rating === null ? ", seen" : `, rated\u00a0${cause.rating}`,
   ];

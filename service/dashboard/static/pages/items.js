@@ -25,7 +25,7 @@ async function catalogue() {
   const line = (entry) =>
     row(itemLink(entry), itemSummary(entry), hiddenBadge(entry), predicted(entry.rating));
   return [
-    heading("Items", "The most rated come first, each with the rating that a newcomer would give it."),
+    heading("Items", "The most rated come first, each with any rating predicted for a newcomer."),
     el("section.card", await itemSearch(20, line)),
   ];
 }

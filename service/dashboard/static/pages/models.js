@@ -12,8 +12,13 @@ const PREDICTORS = {
   biases: "Biases alone",
   mean: "Overall mean",
   popularity: "Bestsellers",
+  trending: "Trending",
 };
 const MEASURES = { rmse: "RMSE", mae: "MAE", ndcg: "NDCG", recall: "Recall" };
+const SPLITS = {
+  time: "Measured on a replay of the latest events, with a model of those before them.",
+  random: "Measured on events that were held out at random.",
+};
 
 export async function modelsPage({ status, id }) {
   const [summary, activity, history] = [el("div"), el("div.activity", { role: "status" }), el("div.stack")];
@@ -46,7 +51,7 @@ export async function modelsPage({ status, id }) {
 
   await update(status);
   setTimeout(follow, POLL_MILLISECONDS);
-  const title = heading("Models", "Each training is measured on ratings that it did not see.");
+  const title = heading("Models", "Each training is measured on events that it did not see.");
   return [
     el("div.toolbar", title, release, button("Train now", act("admin/train"), "primary")),
     summary,
@@ -98,22 +103,45 @@ function versionTable(versions, status, act) {
     state(one),
     beside(one, "rmse", "biases"),
     beside(one, "ndcg", "popularity"),
+    one.split === "time" ? "Replay" : "Random",
     count(one.ratings),
     `${decimal(one.seconds, 1)} s`,
     ago(one.trained_at),
   ]);
-  const header = ["Version", "State", "RMSE / biases", "NDCG@10 / bestsellers", "Ratings", "Took", "Trained"];
+  const measures = ["RMSE / biases", "NDCG@10 / bestsellers", "Split"];
+  const header = ["Version", "State", ...measures, "Ratings", "Took", "Trained"];
   return card("Versions", table("Versions", header, lines));
 }
 
-function details({ version, settings, metrics, curves, member_weights, objection, damage }) {
-  const members = member_weights.map((_, index) => `Member ${index + 1}`);
+function details(one) {
+  const { version, settings, split, metrics, curves, objection, damage } = one;
   const lines = Object.entries(PREDICTORS)
     .filter(([name]) => metrics[name])
     .map(([name, title]) => [
       title,
       ...Object.keys(MEASURES).map((measure) => decimal(metrics[name][measure], 3)),
     ]);
+  const algorithm = curves.length ? settings.algorithm.toUpperCase() : "No ratings";
+  return [
+    card(
+      [`Version ${version} beside the baselines`, badge(algorithm)],
+      objection && note(`Refused: ${objection}`),
+      damage && note(`Damaged: ${damage}`),
+      lines.length
+        ? [
+            table("Held-out metrics", ["Predictor", ...Object.values(MEASURES)], lines),
+            note(SPLITS[split]),
+            note("Lower is better for RMSE and MAE, higher for NDCG and recall, which judge lists of ten."),
+          ]
+        : note("There were too few events to hold any out."),
+      !curves.length && note("It was trained on seen events alone, so it makes lists and predicts no ratings."),
+    ),
+    curves.length > 0 && ensemble(one),
+  ];
+}
+
+function ensemble({ settings, curves, member_weights }) {
+  const members = member_weights.map((_, index) => `Member ${index + 1}`);
   const learning = chart("line", "Each member's training RMSE by iteration", {
     labels: Array.from({ length: Math.max(...curves.map((curve) => curve.length)) }, (_, index) => index + 1),
     series: Object.fromEntries(curves.map((curve, index) => [members[index], curve])),
@@ -128,26 +156,13 @@ function details({ version, settings, metrics, curves, member_weights, objection
       series: { Weight: member_weights },
     },
   );
-  return [
+  return columns(
+    card("Learning curves", learning),
     card(
-      [`Version ${version} beside the baselines`, badge(settings.algorithm.toUpperCase())],
-      objection && note(`Refused: ${objection}`),
-      damage && note(`Damaged: ${damage}`),
-      lines.length
-        ? [
-            table("Held-out metrics", ["Predictor", ...Object.values(MEASURES)], lines),
-            note("Lower is better for RMSE and MAE, higher for NDCG and recall, which judge lists of ten."),
-          ]
-        : note("There were too few ratings to hold any out."),
+      "Member weights",
+      weights,
+      settings.algorithm === "dwbmf" &&
+        note("DWBMF starts from these, and weighs its members anew for each prediction."),
     ),
-    columns(
-      card("Learning curves", learning),
-      card(
-        "Member weights",
-        weights,
-        settings.algorithm === "dwbmf" &&
-          note("DWBMF starts from these, and weighs its members anew for each prediction."),
-      ),
-    ),
-  ];
+  );
 }

@@ -34,7 +34,7 @@ export function firstStepsPage(status, reload) {
   const rating = `{"user": "ann", "item": "dune", "rating": ${status.scale.high}}`;
   return el(
     "div.narrow",
-    heading("No ratings yet", "Give Penchant some, and it trains a model by itself within seconds."),
+    heading("No events yet", "Give Penchant ratings or seen events, and it trains a model by itself within seconds."),
     card(
       "Import a file",
       note(

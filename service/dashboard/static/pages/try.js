@@ -83,7 +83,7 @@ export async function tryPage({ status: { scale } }) {
   return [
     heading(
       "Try it",
-      "Rate a few items, and watch the list change with each one. The figures are predicted ratings. Nothing is stored.",
+      "Rate a few items, and watch the list change with each one. Any figures are predicted ratings. Nothing is stored.",
     ),
     columns(card("Rate what you know", search, mine), list),
   ];
