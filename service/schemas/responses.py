@@ -46,6 +46,7 @@ class Predictions(FromModel):
     predictions: list[PairPrediction]
 
 
+# Generated clients have a class of this name, so it stays, though it describes a `results.Cause`.
 class Reason(TypedDict):
     """One of the person's own items, and how far it moves an answer."""
 

@@ -5,8 +5,10 @@ import time
 
 import pytest
 
-from penchant.store import api_keys
+from penchant.store import api_keys, versions
+from penchant.times import MINUTE
 from tests.support.client import Client, ids_of
+from tests.support.dated import END, dated_ratings, entries
 from tests.support.scenario import GENRES
 from tests.support.servers import wait_for
 from tests.support.service import running_service
@@ -37,6 +39,7 @@ def lists(public, **options):
         "this year": public.get("popular", days=365, **options),
         "similar": public.get("similar", "sf-0", **options),
         "visitor": public.post("recommend", body=visitor | {"explain": True, "k": 100}),
+        "newcomer": public.post("recommend", body=options | {"explain": True, "k": 100}),
         "by rating": public.post("recommend", body=visitor | {"rank_by": "rating"}),
     }
 
@@ -46,6 +49,8 @@ def lists_from(public, item, twin):
     options = {"k": 100, "exclude": [item, twin]}
     visitors = [{"ratings": [{"item": item, "rating": stars}]} for stars in (1, 5)] + [{"items": [item]}]
     found = [public.post("recommend", body=one | options | {"explain": True}) for one in visitors]
+    for cause in (cause for answer in found for one in answer["items"] for cause in one["because"]):
+        assert cause.pop("item") == item
     return [*found, public.get("similar", item, **options) | {"item": None}]
 
 
@@ -75,12 +80,12 @@ def meet(api, chance, item, people):
 
 
 def add_twins(api, chance, count):
-    twins, entries = {f"rare-{number}": f"twin-{number}" for number in range(count)}, []
+    twins, rows = {f"rare-{number}": f"twin-{number}" for number in range(count)}, []
     for number, pair in enumerate(twins.items()):
         fields = {"title": f"Odd story {number}", "attributes": {"price": number}}
         fields["categories"] = [chance.choice(list(GENRES)), chance.choice(["niche", f"own-{number}"])]
-        entries += [{"item": item} | fields for item in chance.sample(pair, 2)]
-    api.call("PUT", "items", body=entries)
+        rows += [{"item": item} | fields for item in chance.sample(pair, 2)]
+    api.call("PUT", "items", body=rows)
     return twins
 
 
@@ -137,6 +142,60 @@ def test_an_item_that_one_or_two_people_met_is_like_its_unrated_twin(tmp_path, d
             assert_alike(restarted, twins | unlisted)
 
 
+def test_trends_and_a_learned_ranker_show_neither_a_rare_item_nor_a_few_raters_stars(tmp_path):
+    def renamed(row):
+        """The lists of this module start from these two."""
+        return row | {"item": {"i0": "sf-0", "i1": "crime-0"}.get(row["item"], row["item"])}
+
+    def rate(people, item, stars, **at):
+        api.post("ratings", body=[{"user": user, "item": item, "rating": stars} | at for user in people])
+
+    def assert_stars_hidden():
+        for name, answer in lists(public).items():
+            loved, hated = entry(answer, "loved"), entry(answer, "hated")
+            assert loved["score"] == pytest.approx(hated["score"], rel=1e-3 if name == "visitor" else 0), name
+            assert loved["rating"] == hated["rating"], name
+
+    with running_service(tmp_path) as service, public_client(service, "site") as public:
+        api, ratings = service.api, dated_ratings(110, 80, 3_000)
+        api.post("ratings", body=list(map(renamed, ratings)))
+        api.call("PUT", "items", body=list(map(renamed, entries(80))))
+        twins = add_twins(api, random.Random(0), 2)
+        api.call(
+            "PUT", "items", body=[{"item": item, "categories": ["genre-2"]} for item in ("loved", "hated")]
+        )
+        service.train()
+        # Theirs are no fresh accounts, so each of their likes counts in the trends.
+        regulars = list(dict.fromkeys(row["user"] for row in ratings))[:12]
+
+        before = lists(public)
+        rate(regulars[:2], "rare-0", 5)
+        api.see(regulars[2], "rare-1")
+        rate(regulars[3:4], "rare-1", 4, rated_at=END - MINUTE)
+        wait_until_counted(api, "rare-1")
+        assert lists(public) == before
+        assert (
+            api.get("explain", "nobody", "rare-1")["score"] > api.get("explain", "nobody", "twin-1")["score"]
+        )
+
+        for item, stars in {"loved": 5, "hated": 1}.items():
+            api.post("seen", body=[{"user": user, "item": item} for user in regulars[5:]])
+            rate(regulars[4:6], item, stars)
+        wait_until_counted(public, "hated")
+        assert (
+            entry(lists(public)["newcomer"], "hated")["score"] > entry(before["newcomer"], "hated")["score"]
+        )
+        assert_alike(public, twins)
+        assert_stars_hidden()
+
+        service.train()
+        assert [version.record["ranker"] for version in versions.list_versions(service.store)] == [
+            "learned"
+        ] * 2
+        assert_alike(public, twins)
+        assert_stars_hidden()
+
+
 def test_latest_shows_no_item_that_only_one_persons_ratings_named(workshop, public):
     shelf = {"loved": 5, "hated": 1, "liked": 3.5}
     workshop.api.rate_all([("loner", item, stars) for item, stars in shelf.items()])
@@ -149,22 +208,27 @@ def test_latest_shows_no_item_that_only_one_persons_ratings_named(workshop, publ
 
 @pytest.fixture(scope="module")
 def one_raters(workshop):
-    """A trained item that one person rated, and its twin."""
+    """A trained item that one person rated, its twin, and another that they rated, whose entry is blank."""
     api, items = workshop.api, ("one-raters", "nobodys")
     api.call("PUT", "items", body=[{"item": item, "categories": ["sf"]} for item in items])
-    api.rate("sf-fan-3", items[0], 5)
+    api.call("PUT", "items", body=[{"item": "undescribed"}, {"item": "blank"}])
+    api.rate_all([("sf-fan-3", item, 5) for item in (items[0], "undescribed")])
     workshop.train()
-    return items
+    return *items, "undescribed"
 
 
 def test_a_trained_items_rating_does_not_show_one_persons_stars(public, one_raters):
-    item, twin = (entry(public.get("popular", **ALL), one) for one in one_raters)
+    item, twin = (entry(public.get("popular", **ALL), one) for one in one_raters[:2])
     assert item["rating"] == twin["rating"]
 
 
 def test_a_visitors_rating_does_not_lead_to_one_persons_shelf(public, one_raters):
-    loving, hating, *_ = lists_from(public, *one_raters)
-    assert loving == hating
+    item, twin, undescribed = one_raters
+    assert lists_from(public, item, twin) == lists_from(public, twin, item)
+    hating, loving, *_ = lists_from(public, item, twin)
+    assert "history" not in {one["reason"] for one in loving["items"]}
+    assert hating == public.post("recommend", body={"k": 100, "exclude": [item, twin], "explain": True})
+    assert lists_from(public, undescribed, "blank") == lists_from(public, "blank", undescribed)
 
 
 def test_neither_time_nor_order_tells_which_events_came_before_an_entry(workshop, public):
