@@ -38,7 +38,8 @@ class ItemGraph(NamedTuple):
     support: NDArray[np.uint8]  # how many people's events are behind each link, up to 255
     like_threshold: float  # the rating above which an item counts as liked
     dislike_threshold: float  # the rating below which it counts as disliked
-    neutral_strength: float  # the strength of a rating between the two; a like's is 1
+    aversion_threshold: float  # and below which the dislike is no mild one
+    neutral_strength: float  # the strength of a rating that is no like and no dislike; a like's is 1
     like_exponent: float  # the power on the probability of a like
     # By rank, or empty: the items that count as having no interactions. It is no part of a snapshot.
     muted: Mask = np.empty(0, np.bool_)
@@ -47,6 +48,11 @@ class ItemGraph(NamedTuple):
 def dislike_threshold(scale: Scale, like_threshold: float) -> float:
     """A dislike is a rating below the middle of the scale, unless people's likes lie down there."""
     return float(np.float32(min(scale.at(0.5), like_threshold)))
+
+
+def aversion_threshold(scale: Scale, like_threshold: float) -> float:
+    """A dislike is mild unless it lies in the bottom quarter of the scale, whose end is included."""
+    return min(scale.at(0.25 + 1e-5), dislike_threshold(scale, like_threshold))
 
 
 @inlined

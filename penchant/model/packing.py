@@ -5,7 +5,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from penchant.arrays import NO_TIMES
-from penchant.model.item_graph import dislike_threshold
+from penchant.model.item_graph import aversion_threshold, dislike_threshold
 from penchant.model.ranker import DEFAULT_RANKER
 from penchant.model.trends import NO_TRENDS
 from penchant.scale import Scale
@@ -92,13 +92,15 @@ def upgraded(stored: dict[str, Any]) -> dict[str, Any]:
     if "shelves.values" not in stored:
         return stored
     rated, seen = stored["shelves.rated.offsets"], stored["shelves.seen.offsets"]
+    scale, like_threshold = Scale(*stored["scale"]), stored["links.liked_from"]
     at = np.repeat(rated[1:], np.diff(seen))
     return (
         {name: stored[former] for former, name in _FORMAT_1.items()}
         | pack(NO_TRENDS, "trends.")
         | pack(DEFAULT_RANKER, "ranker.")
         | {
-            "graph.dislike_threshold": dislike_threshold(Scale(*stored["scale"]), stored["links.liked_from"]),
+            "graph.dislike_threshold": dislike_threshold(scale, like_threshold),
+            "graph.aversion_threshold": aversion_threshold(scale, like_threshold),
             "histories.picks.offsets": rated + seen,
             "histories.picks.columns": np.insert(
                 stored["shelves.rated.items"], at, stored["shelves.seen.items"]

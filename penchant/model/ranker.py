@@ -110,9 +110,7 @@ def prepare(
     ranker: Ranker, graph: ItemGraph, counts: Popularity, visit: Visit, sums: Sums, terms: TermWeights
 ) -> Question:
     vectors, tops = np.zeros(FEATURES + LANES, np.float32), np.zeros(LANES, np.float32)
-    length = 0
-    for value in visit.values:
-        length += not value < graph.dislike_threshold
+    length = lanes.history_length(graph, visit.values)
     absence = len(ABSENCES)
     while length and len(visit.times) and absence and visit.at - visit.times[-1] < ABSENCES[absence - 1]:
         absence -= 1

@@ -167,20 +167,23 @@ def _write_effects(
     near, far = recency_weights(visit.times, NEAR_DECAY), recency_weights(visit.times, FAR_DECAY)
     described, vectors = likeness_weights(graph, visit, far)[1], question.vectors
     bound = read_signals(question, graph, scorer.popularity, rank)
-    alike = np.zeros(count)
+    alike, length = np.zeros(count), lanes.history_length(graph, visit.values)
     for n, source in enumerate(visit.items):
-        alike[n] = weight_of(described, count, n) and weight_of(described, count, n) * likeness(
-            scorer.terms, source, item
-        )
+        if weight_of(described, count, n):
+            alike[n] = weight_of(described, count, n) * likeness(scorer.terms, source, item)
         if rank < 0 or is_muted(graph, rank):
             continue
         strength = strength_of(graph, visit.values[n])
         together = _link_weight(graph, links.TOGETHER, source, rank, visit.min_support)
-        if visit.values[n] < graph.dislike_threshold and vectors[SIGNALS + lanes.AVERSION]:
+        if visit.values[n] < graph.aversion_threshold and vectors[SIGNALS + lanes.AVERSION]:
             share = max(together, 0) / vectors[SIGNALS + lanes.AVERSION]
             effects[n] = share * bound * (aversion_factor(question) - 1)
         if vectors[SIGNALS + lanes.HISTORY]:
-            effects[n] += vectors[WEIGHTS + lanes.HISTORY] * strength * together
+            effects[n] += (
+                vectors[WEIGHTS + lanes.HISTORY]
+                * lanes.strength_in_history(graph, visit.values[n], length)
+                * together
+            )
         for lane, kind, is_near in lanes.RECENT_LINKS:
             weight = strength * weight_of(near if is_near else far, count, n)
             if weight and vectors[SIGNALS + lane]:

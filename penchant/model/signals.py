@@ -33,7 +33,7 @@ from penchant.model.terms import Terms
 
 (
     HISTORY,  # TOGETHER links from the whole history
-    AVERSION,  # TOGETHER links from the dislikes
+    AVERSION,  # TOGETHER links from the dislikes that are not mild
     NOVELTY,  # likeness, where one of the two items has no events to go by
     LIKENESS,  # by the rarer terms
     RECENT,  # TOGETHER links from the last ten events or so
@@ -56,6 +56,8 @@ RECENT_LINKS = (
     (NEAR, links.AROUND, 1),
     (FAR, links.AROUND, 0),
 )
+# Beside this many other events, a mild dislike counts half as much as a neutral rating.
+_EVENTS_BESIDE_A_DISLIKE = 3
 
 
 class Visit(NamedTuple):
@@ -71,6 +73,23 @@ class Visit(NamedTuple):
 @inlined
 def strength_of(graph: ItemGraph, value: float) -> float:
     return links.strength(value, graph.like_threshold, graph.dislike_threshold, graph.neutral_strength)
+
+
+@inlined
+def history_length(graph: ItemGraph, values: Floats) -> int:
+    """Return the number of events that are no dislikes."""
+    length = 0
+    for value in values:
+        length += not value < graph.dislike_threshold
+    return length
+
+
+@inlined
+def strength_in_history(graph: ItemGraph, value: float, length: int) -> float:
+    """A mild dislike still shows where a person looks, but only counts beside enough other events."""
+    if graph.aversion_threshold <= value < graph.dislike_threshold:
+        return graph.neutral_strength * length / (length + _EVENTS_BESIDE_A_DISLIKE)
+    return strength_of(graph, value)
 
 
 @inlined
@@ -134,14 +153,16 @@ def add_up(graph: ItemGraph, counts: Popularity, terms: Terms, visit: Visit) -> 
     own = weigh_terms(graph, terms, items[count - len(weights) :], strengths, weights)
     lanes = LIKENESS + 1 if len(own.taken) else int(count > 0)
     for value in values:
-        lanes = max(lanes, AVERSION + 1 if value < graph.dislike_threshold else 0)
+        lanes = max(lanes, AVERSION + 1 if value < graph.aversion_threshold else 0)
     if len(far):
         lanes = SUMS if has_links(graph, links.AROUND) else RECENT + 1
-    sums = new_sums(lanes, counts.peaks.shape[1])
+    sums, length = new_sums(lanes, counts.peaks.shape[1]), history_length(graph, values)
     for n in range(count):
         _prefetch_links(graph, items[min(n + 2, count - 1)])
-        strength, is_dislike = strength_of(graph, values[n]), values[n] < graph.dislike_threshold
-        lane, weight = (AVERSION, 1.0) if is_dislike else (HISTORY, strength)
+        strength, is_averse = strength_of(graph, values[n]), values[n] < graph.aversion_threshold
+        lane, weight = (
+            (AVERSION, 1.0) if is_averse else (HISTORY, strength_in_history(graph, values[n], length))
+        )
         _add_links(sums, lane, graph, links.TOGETHER, items[n], weight, visit.min_support)
         for lane, kind, is_near in RECENT_LINKS:
             weight = strength * weight_of(near if is_near else far, count, n)

@@ -26,7 +26,7 @@ def warm_up() -> None:
     table = FactorTable(factors, np.ones((2, 1), np.float32), np.ones(2, np.int32), np.ones(2, np.float32))
     square = np.eye(LANES, dtype=np.float32)[None]
     graph = ItemGraph(
-        key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0, 1.0
+        key, key, one, np.zeros(2, np.int64), key, one, np.zeros(1, np.uint8), 1.0, 1.0, 1.0, 1.0, 1.0
     )
     model = Model(
         Ensemble(table, one, 0.0, 1.0, Calibration(1.0, 1.0, 1.0, 1.0, 1.0)),

@@ -184,3 +184,14 @@ def test_lists_are_personal_even_if_every_rating_is_the_same(planted, rating):
     fan = model.fold_in(History(np.array([5, 13, 21, 29], np.int32), np.full(4, rating, np.float32)))
     found = model.recommend(model.scorer(), fan, Query(10, EVERYTHING))
     assert np.mean(planted.item_genres[found.items] == 5) >= 0.6
+
+
+def test_a_mild_dislike_counts_only_beside_other_events_and_a_strong_one_never(model):
+    def effect(rating, others):
+        history = History.of([3, *range(8, 8 + 8 * others, 8)], [rating, *[5] * others])
+        query, neighbour = Query(1, EVERYTHING), model.similar(3, model.interaction_counts()).items[:1]
+        return model.explain(model.scorer(), model.fold_in(history), neighbour, query)[0].relevance_effects[0]
+
+    assert effect(2.5, 0) == 0 < effect(2.5, 1) < effect(2.5, 9) < effect(3, 9) < effect(5, 9)
+    assert effect(2, 0) < 0
+    assert effect(2, 9) <= 0

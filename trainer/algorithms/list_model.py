@@ -8,7 +8,14 @@ from penchant.arrays import Floats, Mask, Times
 from penchant.interactions import Interactions
 from penchant.model import trends
 from penchant.model.histories import UserHistories
-from penchant.model.item_graph import LEAST_POPULARITY, MIN_SUPPORT, ItemGraph, dislike_threshold, strength
+from penchant.model.item_graph import (
+    LEAST_POPULARITY,
+    MIN_SUPPORT,
+    ItemGraph,
+    aversion_threshold,
+    dislike_threshold,
+    strength,
+)
 from penchant.model.kernels.vectors import kernel
 from penchant.model.trends import DEFAULT_HALF_LIFE, HALF_LIVES, NO_TRENDS, Trends
 from penchant.times import DAY, UNDATED
@@ -47,7 +54,11 @@ def _edge(values: Floats) -> float:
 def fit_list_model(data: Interactions, params: Hyperparameters, with_order: bool = True) -> ListModel:
     """Without `with_order`, there are only TOGETHER links, and no trends."""
     ratings, picks, liked_above = data.ratings, data.picks, like_threshold(data)
-    thresholds = liked_above, dislike_threshold(data.scale, liked_above), float(params.disliked)
+    disliked_below, averse_below = (
+        dislike_threshold(data.scale, liked_above),
+        aversion_threshold(data.scale, liked_above),
+    )
+    neutral = float(params.disliked)
     counts, raters = (np.bincount(one.items, minlength=data.item_count) for one in (picks, ratings))
     # Anybody may see the links and trends of an item with enough events, so they hide a few raters' likes.
     has_few_raters = (raters > 0) & (raters < MIN_SUPPORT) & (counts >= MIN_SUPPORT)
@@ -56,8 +67,18 @@ def fit_list_model(data: Interactions, params: Hyperparameters, with_order: bool
         values = np.where(has_few_raters[picks.items], np.float32(np.nan), values)
     ranked_items = np.argsort(-counts, kind="stable").astype(np.int32)
     ranks = np.argsort(ranked_items).astype(np.int32)
-    events = RankedPicks(picks, ranks[picks.items], _strengths(values, *thresholds), counts[ranked_items])
-    kinds = [fit_together(events, params), *(fit_sequences(events, params) if with_order else ())]
+    events = RankedPicks(
+        picks,
+        ranks[picks.items],
+        _strengths(values, liked_above, averse_below, neutral),
+        counts[ranked_items],
+    )
+    kinds, with_order = [fit_together(events, params)], with_order and picks.is_dated
+    if with_order:
+        # Among a person's last events, a mild dislike has no strength either.
+        kinds += fit_sequences(
+            events._replace(strengths=_strengths(values, liked_above, disliked_below, neutral)), params
+        )
     sizes, targets, weights, support = map(np.concatenate, zip(*kinds, strict=True))
     shares = events.counts / np.count_nonzero(np.bincount(picks.users))
     graph = ItemGraph(
@@ -68,10 +89,13 @@ def fit_list_model(data: Interactions, params: Hyperparameters, with_order: bool
         targets,
         weights,
         support,
-        *thresholds,
+        liked_above,
+        disliked_below,
+        averse_below,
+        neutral,
         like_exponent=float(params.pickiness) if len(ratings) else 0.0,
     )
-    if not (with_order and picks.is_dated):
+    if not with_order:
         return ListModel(graph, NO_TRENDS)
     counted = np.isnan(picks.values) | ((picks.values > liked_above) & ~has_few_raters[picks.items])
     return ListModel(graph, _fit_trends(events, counted))
