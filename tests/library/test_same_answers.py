@@ -40,7 +40,6 @@ def frames():
     )
     ratings = ratings.sort_values("timestamp", kind="stable")
     seen = pd.DataFrame({"user": [3, 4, "onlooker"], "item": [250, 0, 1], "dismissed": [False, True, False]})
-    seen["timestamp"] = END - HOUR
     items = pd.DataFrame({"item": [*map(str, range(ITEMS)), *NEW]})
     items["title"] = [f"Story {number % 50}" for number in items.index]
     items["categories"] = [f"genre-{genre}" for genre in (*planted.item_genres, 0, 1, 2)]

@@ -102,10 +102,11 @@ def rate(http, user, item):
 def hold_the_avid_user(monkeypatch, gate, method):
     original = getattr(Model, method)
 
-    def held(model, person, *arguments):
+    def held(model, *arguments):
+        person = arguments[0 if method == "fold_in" else 1]
         if len(getattr(person, "history", person).items) >= AVID_RATINGS:
             gate.wait()
-        return original(model, person, *arguments)
+        return original(model, *arguments)
 
     monkeypatch.setattr(Model, method, held)
 
