@@ -22,7 +22,16 @@ from penchant.model.item_graph import (
 from penchant.model.kernels.vectors import inlined, kernel, peek
 from penchant.model.popularity import ALL_TIME, FIRST_TIME, Popularity
 from penchant.model.sums import Sums, column_of
-from penchant.model.terms import Terms, holders, mass, source_scale, target_scale, term_count, term_of
+from penchant.model.terms import (
+    IS_NUMERAL,
+    Terms,
+    holders,
+    mass,
+    source_scale,
+    target_scale,
+    term_count,
+    term_of,
+)
 from penchant.model.trends import NO_TIME
 
 # Likeness is to this many of the last events.
@@ -71,7 +80,7 @@ def full_likeness(own: TermWeights, terms: Terms, item: int) -> float:
 
 
 @inlined
-def _is_new(counts: Popularity, rank: int) -> bool:
+def is_new(counts: Popularity, rank: int) -> bool:
     """Whether the model was trained on no event of the item."""
     return peek(counts.table, ALL_TIME * counts.table.shape[1] + rank) <= np.float32(LEAST_POPULARITY)  # type: ignore[no-any-return]
 
@@ -124,6 +133,9 @@ def add_likeness(
         max(_RARE_SHARE * math.exp(terms.log_size), _FEW_HOLDERS),
     )
     for slot in own.taken:
+        if terms.spans[own.terms[slot], IS_NUMERAL]:
+            own.weights[slot, _CLOSEST] = 0
+            continue
         first, last = holders(terms, own.terms[slot])
         weight, unlinked = own.weights[slot, _ALL], own.weights[slot, _UNLINKED]
         weight *= weight >= _WEIGHT_AN_ITEM * (last - first)
@@ -134,7 +146,7 @@ def add_likeness(
             first, last if last - first > 1 and (is_followed or last - first <= _FEW_HOLDERS) else first
         ):
             rank = rank_of(graph, peek(terms.postings, at))
-            if 0 <= rank < ranks and (is_followed or _is_new(counts, rank)):
+            if 0 <= rank < ranks and (is_followed or is_new(counts, rank)):
                 column = column_of(sums, rank)
                 if table[likeness, column] == 0:
                     reached[count], count = rank, count + 1
@@ -152,8 +164,8 @@ def add_likeness(
             # Among items that are equally alike, the better known come first.
             renown = np.sqrt(np.sqrt(counts.table[ALL_TIME, rank] / top + np.float32(0.01)))
             table[novelty, column] *= scale * table[novelty, column] * renown
-            best = max(best, 0 if _is_new(counts, rank) else table[novelty, column])
-        if _is_new(counts, rank):
+            best = max(best, 0 if is_new(counts, rank) else table[novelty, column])
+        if is_new(counts, rank):
             closest = _CLOSEST_SHARE * _likeness_by(_CLOSEST, own, terms, item)
             of_new[new_count] = min(max(table[likeness, column], closest**2), _MOST_NOVELTY)
             total += of_new[new_count]
@@ -171,6 +183,6 @@ def is_unpicked(graph: ItemGraph, counts: Popularity, item: int) -> bool:
     rank = rank_of(graph, item)
     return (
         0 <= rank < counts.table.shape[1]
-        and _is_new(counts, rank)
+        and is_new(counts, rank)
         and counts.table[FIRST_TIME, rank] >= NO_TIME
     )

@@ -11,7 +11,7 @@ from penchant.model import signals as lanes
 from penchant.model.ensemble import Ensemble, FactorTable, deviation, rating
 from penchant.model.item_graph import ItemGraph, is_muted, links_from, rank_of
 from penchant.model.kernels.vectors import LANES, copy, inlined, kernel, peek
-from penchant.model.likeness import full_likeness
+from penchant.model.likeness import full_likeness, is_new
 from penchant.model.popularity import Popularity
 from penchant.model.ranker import (
     FEATURES,
@@ -35,7 +35,7 @@ from penchant.model.signals import (
     strength_of,
     weight_of,
 )
-from penchant.model.terms import Terms, likeness
+from penchant.model.terms import Terms, likeness_in_words
 
 # The reasons for a score. The first two are personal.
 BY_HISTORY, BY_CONTENT, BY_TREND, BY_POPULAR = range(4)
@@ -165,12 +165,15 @@ def _write_effects(
 ) -> None:
     graph, count, rank = scorer.graph, len(visit.items), rank_of(scorer.graph, item)
     near, far = recency_weights(visit.times, NEAR_DECAY), recency_weights(visit.times, FAR_DECAY)
-    described, vectors = likeness_weights(graph, visit, far)[1], question.vectors
+    (strengths, weights), vectors = likeness_weights(graph, visit, far), question.vectors
+    # A new item goes by the closest of the person's items, however old.
+    is_listed = 0 <= rank < scorer.popularity.table.shape[1]
+    described = strengths if is_listed and is_new(scorer.popularity, rank) else weights
     bound = read_signals(question, graph, scorer.popularity, rank)
     alike, length = np.zeros(count), lanes.history_length(graph, visit.values)
     for n, source in enumerate(visit.items):
         if weight_of(described, count, n):
-            alike[n] = weight_of(described, count, n) * likeness(scorer.terms, source, item)
+            alike[n] = weight_of(described, count, n) * likeness_in_words(scorer.terms, source, item) ** 2
         if rank < 0 or is_muted(graph, rank):
             continue
         strength = strength_of(graph, visit.values[n])

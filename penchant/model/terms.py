@@ -17,20 +17,22 @@ from penchant.model.kernels.vectors import inlined, kernel, peek
 
 # An item's row has its number of terms, and then at most this many.
 MOST_TERMS = 15
-_START, _COUNT, _ROOM = range(3)
+_START, _COUNT, _ROOM, IS_NUMERAL = range(4)
 
 
 class Terms(NamedTuple):
     """A reader on another thread may see an edit halfway, so it checks each number that it follows."""
 
     of_items: Keys  # (items, 1 + MOST_TERMS), by key. It may be shorter than the catalogue.
-    spans: Keys  # (terms, 3): where a term's items start in `postings`, how many they are, and how many fit
+    # (terms, 4): where a term's items start in `postings`, how many they are, how many fit, and whether it is a
+    # numeral. A year or a size may add to a likeness, but nobody would see one in that alone.
+    spans: Keys
     log_counts: Floats  # by term
     postings: Keys
     log_size: float  # of the number of described items
 
 
-NO_TERMS = Terms(np.zeros((0, 1 + MOST_TERMS), np.int32), np.zeros((0, 3), np.int32), NO_FLOATS, NO_KEYS, 0.0)
+NO_TERMS = Terms(np.zeros((0, 1 + MOST_TERMS), np.int32), np.zeros((0, 4), np.int32), NO_FLOATS, NO_KEYS, 0.0)
 
 
 @inlined
@@ -71,12 +73,14 @@ def target_scale(terms: Terms, item: int) -> float:
 
 
 @inlined
-def likeness(terms: Terms, source: int, target: int) -> float:
+def likeness_in_words(terms: Terms, source: int, target: int) -> float:
+    """Return the likeness without the part of numerals."""
     shared = 0.0
     for n in range(term_count(terms, source)):
-        for m in range(term_count(terms, target)):
-            if term_of(terms, source, n) == term_of(terms, target, m):
-                shared += mass(terms, term_of(terms, source, n))
+        term = term_of(terms, source, n)
+        for m in range(0 if terms.spans[term, IS_NUMERAL] else term_count(terms, target)):
+            if term == term_of(terms, target, m):
+                shared += mass(terms, term)
     return shared * source_scale(terms, source) * target_scale(terms, target) if shared else 0.0
 
 

@@ -41,6 +41,9 @@ _PENALTY = 6.0
 # The loss gains this times -log(correction) of the picked items. Corrections near 1 keep a search short.
 _THRIFT = 0.02
 _LEAST_NEWCOMERS = 15
+# Left to itself, a ranker greets whoever has been away for long with bestsellers. Taking this much off their
+# log weights for each step of absence foresees as well, and gives lists that people know for their own.
+_BESTSELLING, _RESTRAINT = [lanes.ALL_TIME, lanes.FIRST_PICKS, lanes.TRENDS + 2], 0.4
 _ABSENT = np.float32(-1e4)
 
 
@@ -204,6 +207,8 @@ class RankerFit:
         log_weights[CONSTANT] += (
             np.log(self._signal_scales + ~self._has_weight) - self._context_means @ log_weights
         )
+        log_weights[rankers.ABSENCE, _BESTSELLING] -= _RESTRAINT
+        log_weights[rankers.IS_NEWCOMER, _BESTSELLING] += _RESTRAINT * len(rankers.ABSENCES)
         log_weights *= self._has_weight
         log_weights[CONSTANT, ~self._has_weight] = OFF
         by_context[CONSTANT] -= self._context_means @ by_context + self._means @ by_feature

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from penchant.arrays import NO_KEYS, Keys, extended
-from penchant.model.terms import MOST_TERMS, NO_TERMS, Terms, add_items, remove_items
+from penchant.model.terms import IS_NUMERAL, MOST_TERMS, NO_TERMS, Terms, add_items, remove_items
 from penchant.recommender.catalogue.entries import categories_in, words_in
 from penchant.recommender.catalogue.index import Index, Text, TextChange
 
@@ -34,6 +34,7 @@ class TermIndex(Index):
         self._numbers: dict[str, int] = {}
         self._texts: list[str] = []
         self._free: list[int] = []
+        self._added: list[int] = []
 
     def _replace(self, edits: Iterable[TextChange]) -> None:
         entries = [(key, title) for key, _, title in edits]
@@ -66,6 +67,7 @@ class TermIndex(Index):
     def _add(self, text: str) -> int:
         number = self._numbers[text] = self._free.pop() if self._free else len(self._texts)
         self._texts[number : number + 1] = [text]
+        self._added.append(number)
         return number
 
     def _store(self, keys: Keys, rows: Keys) -> None:
@@ -75,6 +77,8 @@ class TermIndex(Index):
             spans=extended(terms.spans, count, 0),
             log_counts=extended(terms.log_counts, count, 0),
         )
+        terms.spans[self._added, IS_NUMERAL] = [self._texts[number].isdecimal() for number in self._added]
+        self._added.clear()
         self.terms, self._used = _filled(terms, self._used, keys, rows)
         # Counting the entries takes a while, so it waits until the postings have grown.
         has_grown = self.terms.postings is not terms.postings
@@ -96,5 +100,6 @@ def _packed(terms: Terms) -> tuple[Terms, int]:
     """Lay the postings out anew. Searches on other threads keep the arrays that they have."""
     rows = terms.of_items
     spans, log_counts = np.zeros_like(terms.spans), np.zeros_like(terms.log_counts)
+    spans[:, IS_NUMERAL] = terms.spans[:, IS_NUMERAL]
     empty = Terms(np.zeros_like(rows), spans, log_counts, NO_KEYS, terms.log_size)
     return _filled(empty, 0, np.arange(len(rows), dtype=np.int32), rows)
