@@ -16,7 +16,7 @@ from penchant.model.model import Model
 from penchant.model.ranker import DEFAULT_RANKER, Ranker
 from penchant.recommender.recommender import Recommender
 from penchant.trainer import influence
-from penchant.trainer.algorithms.ranker import Example, RankerFit, example_of
+from penchant.trainer.algorithms.ranker import Example, RankerFit, example_of, restrained
 from penchant.trainer.evaluation.metrics import clearly_above
 from penchant.trainer.evaluation.replay import Replay, Situation, availability, choose_cut
 from penchant.trainer.evaluation.validation import Evaluation, evaluate_replay, replayed_lists
@@ -75,7 +75,7 @@ def rehearse(rehearsal: Rehearsal, model: Model, seed: int) -> Rehearsed:
     rankers = {"default": DEFAULT_RANKER}
     if len(examples) >= _LEAST_EXAMPLES:
         fit = RankerFit(examples, model.graph.like_exponent, random)
-        rankers["learned"] = fit.learn(examples)
+        rankers["learned"] = restrained(fit.learn(examples))
     questions = judging.questions(_QUESTIONS_TO_JUDGE, random)
     task, lists = replayed_lists(judging, model, scorer, questions, rehearsal.past, rankers, collect)
     gains = {name: task.gains(lists[name]) for name in rankers}
@@ -84,4 +84,4 @@ def rehearse(rehearsal: Rehearsal, model: Model, seed: int) -> Rehearsed:
     lists = {name: found for name, found in lists.items() if name not in rankers}
     estimates = judging.estimates(model, scorer.shifts, _FOLDED_IN_EVENTS)
     evaluation = evaluate_replay(judging, rehearsal.past, estimates, questions.users, task, lists)
-    return Rehearsed(fit.learn(examples, share=0.5) if is_learned else DEFAULT_RANKER, evaluation)
+    return Rehearsed(restrained(fit.learn(examples, share=0.5)) if is_learned else DEFAULT_RANKER, evaluation)

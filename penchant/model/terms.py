@@ -15,34 +15,35 @@ import numpy as np
 from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys
 from penchant.model.kernels.vectors import inlined, kernel, peek
 
-# An item's row has its number of terms, and then at most this many.
+# An item's row has its number of terms, at most this many terms, and its place among each one's items.
 MOST_TERMS = 15
+_PLACES = 1 + MOST_TERMS
 _START, _COUNT, _ROOM, IS_NUMERAL = range(4)
 
 
 class Terms(NamedTuple):
     """A reader on another thread may see an edit halfway, so it checks each number that it follows."""
 
-    of_items: Keys  # (items, 1 + MOST_TERMS), by key. It may be shorter than the catalogue.
-    # (terms, 4): where a term's items start in `postings`, how many they are, how many fit, and whether it is a
-    # numeral. A year or a size may add to a likeness, but nobody would see one in that alone.
+    of_items: Keys  # a row for each key. It may be shorter than the catalogue.
+    # (terms, 4): where a term's items start in `postings`, how many they are, how many fit, and whether it is
+    # a numeral. A year or a size may add to a likeness, but nobody would see one in that alone.
     spans: Keys
     log_counts: Floats  # by term
     postings: Keys
     log_size: float  # of the number of described items
 
 
-NO_TERMS = Terms(np.zeros((0, 1 + MOST_TERMS), np.int32), np.zeros((0, 4), np.int32), NO_FLOATS, NO_KEYS, 0.0)
+NO_TERMS = Terms(np.zeros((0, 2 * _PLACES), np.int32), np.zeros((0, 4), np.int32), NO_FLOATS, NO_KEYS, 0.0)
 
 
 @inlined
 def term_count(terms: Terms, item: int) -> int:
-    return peek(terms.of_items, item * (1 + MOST_TERMS)) if 0 <= item < len(terms.of_items) else 0
+    return peek(terms.of_items, item * 2 * _PLACES) if 0 <= item < len(terms.of_items) else 0
 
 
 @inlined
 def term_of(terms: Terms, item: int, n: int) -> int:
-    return min(peek(terms.of_items, item * (1 + MOST_TERMS) + 1 + n), len(terms.spans) - 1)
+    return min(peek(terms.of_items, item * 2 * _PLACES + 1 + n), len(terms.spans) - 1)
 
 
 @inlined
@@ -93,10 +94,11 @@ def remove_items(terms: Terms, items: Keys) -> Keys:
         for n in range(term_count(terms, item)):
             term = term_of(terms, item, n)
             start, end = holders(terms, term)
-            at = end - 1
-            while postings[at] != item:
-                at -= 1
-            postings[at], spans[term, _COUNT] = postings[end - 1], end - 1 - start
+            place, moved = terms.of_items[item, _PLACES + n], postings[end - 1]
+            postings[start + place], spans[term, _COUNT] = moved, end - 1 - start
+            for m in range(term_count(terms, moved)):
+                if term_of(terms, moved, m) == term:
+                    terms.of_items[moved, _PLACES + m] = place
             terms.log_counts[term] = math.log(max(end - 1 - start, 1))
             unused[count] = term
             count += end - 1 == start
@@ -125,6 +127,7 @@ def add_items(terms: Terms, used: int, items: Keys, rows: Keys) -> tuple[int, in
         for n in range(rows[done, 0]):
             term = terms.of_items[items[done], 1 + n] = rows[done, 1 + n]
             postings[spans[term, _START] + spans[term, _COUNT]] = items[done]
+            terms.of_items[items[done], _PLACES + n] = spans[term, _COUNT]
             spans[term, _COUNT] += 1
             terms.log_counts[term] = math.log(spans[term, _COUNT])
         terms.of_items[items[done], 0] = rows[done, 0]

@@ -9,11 +9,12 @@ from penchant.interactions import History, Kind
 from penchant.model.histories import UserHistories
 from penchant.model.popularity import LivePopularity
 from penchant.model.query import OverBudget, Query
-from penchant.model.ranker import DEFAULT_RANKER
+from penchant.model.ranker import ALL_TIME_RANKER, DEFAULT_RANKER
 from penchant.model.scoring import BY_TREND
 from penchant.synthetic import dated, generate
 from penchant.times import DAY, HOUR
 from penchant.trainer.algorithms.list_model import fit_list_model
+from penchant.trainer.algorithms.ranker import restrained
 from penchant.trainer.hyperparameters import Hyperparameters
 from tests.support.models import dated_events, dated_training, events_of, terms_of, trained, with_rows
 
@@ -195,3 +196,18 @@ def test_a_mild_dislike_counts_only_beside_other_events_and_a_strong_one_never(m
     assert effect(2.5, 0) == 0 < effect(2.5, 1) < effect(2.5, 9) < effect(3, 9) < effect(5, 9)
     assert effect(2, 0) < 0
     assert effect(2, 9) <= 0
+
+
+def test_restraint_lowers_bestsellers_for_those_who_were_away_and_for_nobody_else(model):
+    items, scorer = np.arange(700, dtype=np.int32), model.scorer()._replace(ranker=ALL_TIME_RANKER)
+
+    def share_left(history, at):
+        profile, query = model.fold_in(history), Query(1, EVERYTHING, at=at)
+        before = model.score(scorer, profile, items, query)[0]
+        return (
+            model.score(scorer._replace(ranker=restrained(scorer.ranker)), profile, items, query)[0] / before
+        )[5]
+
+    fan = History.of([3], [5], [0])
+    assert share_left(History(), 0) == pytest.approx(1) == share_left(fan, 1000)
+    assert 1 > share_left(fan, DAY) > share_left(fan, 40 * DAY)

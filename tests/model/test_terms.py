@@ -1,6 +1,6 @@
 import numpy as np
 
-from penchant.model.terms import holders, likeness, remove_items
+from penchant.model.terms import holders, likeness_in_words, remove_items
 from tests.support.models import terms_of
 
 HAS = np.random.default_rng(0).random((30, 12)) < np.linspace(0.05, 0.5, 12)
@@ -13,9 +13,9 @@ def test_likeness_follows_its_formula():
     masses, counts = has * (1 + np.log(len(has) / has.sum(axis=0))) ** 2, has.sum(axis=1)
     expected = np.sqrt(counts[:, None] / counts) * (masses @ has.T) / masses.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(
-        [[likeness(terms, a, b) for b in described] for a in described], expected, rtol=1e-5
+        [[likeness_in_words(terms, a, b) for b in described] for a in described], expected, rtol=1e-5
     )
-    assert [likeness(terms, *pair) for pair in ((0, 1), (1, 0), (1, 30), (-1, 1))] == [0] * 4
+    assert [likeness_in_words(terms, *pair) for pair in ((0, 1), (1, 0), (1, 30), (-1, 1))] == [0] * 4
 
 
 def test_removed_items_leave_their_terms():

@@ -1,11 +1,17 @@
 import random
 
+import numpy as np
 import pytest
 
-from penchant.model.terms import MOST_TERMS, holders, likeness
+from penchant.interactions import History
+from penchant.model.likeness import full_likeness
+from penchant.model.query import Query
+from penchant.model.scoring import BY_CONTENT, BY_POPULAR, ask
+from penchant.model.terms import MOST_TERMS, holders, likeness_in_words
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.steps import finish
 from tests.support.catalogues import item, update
+from tests.support.models import dataset, trained
 
 
 def terms_of(catalogue):
@@ -60,8 +66,24 @@ def test_which_terms_count():
             item(3, title=" ".join(f"word{number}" for number in range(40)), categories=["comedy"]),
         ]
     )
-    assert [likeness(terms, 0, other) > 0 for other in (1, 2, 3)] == [True, False, True]
+    assert [likeness_in_words(terms, 0, other) > 0 for other in (1, 2, 3)] == [True, False, True]
     assert terms.of_items[:, 0].tolist() == [3, 1, 3, MOST_TERMS]
+
+
+def test_a_year_alone_makes_no_match_but_adds_to_one():
+    titles = ["Tornado 1996", "Maximum Risk 1996", "Tornado 1996", "Tornado 1984"]
+    terms, model = (
+        indexed([item(key, title=title) for key, title in enumerate(titles)]),
+        trained(dataset([(0, 4, 5)])).model,
+    )
+    profile, items = model.fold_in(History.of([0], [5])), np.arange(1, 4, dtype=np.int32)
+    assert model.score(model.scorer(terms=terms), profile, items, Query(1, items > 0))[1].tolist() == [
+        BY_POPULAR,
+        BY_CONTENT,
+        BY_CONTENT,
+    ]
+    own = ask(model.scorer(terms=terms), profile.asking(Query(1, items > 0))).terms
+    assert full_likeness(own, terms, 2) > full_likeness(own, terms, 3)
 
 
 def test_memory_follows_the_entries_and_not_their_past():

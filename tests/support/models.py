@@ -110,7 +110,9 @@ def terms_of(described):
     rows = np.array([[len(own), *own, *[0] * (MOST_TERMS - len(own))] for own in described], np.int32)
     count, postings = rows[:, 1:].max() + 1, np.zeros(4 * rows[:, 0].sum(), np.int32)
     log_size = float(np.log(np.count_nonzero(rows[:, 0])))
-    terms = Terms(0 * rows, np.zeros((count, 3), np.int32), np.zeros(count, np.float32), postings, log_size)
+    terms = Terms(
+        np.tile(0 * rows, 2), np.zeros((count, 4), np.int32), np.zeros(count, np.float32), postings, log_size
+    )
     assert add_items(terms, 0, np.arange(len(rows), dtype=np.int32), rows)[0] == len(rows)
     return terms
 

@@ -41,8 +41,7 @@ _PENALTY = 6.0
 # The loss gains this times -log(correction) of the picked items. Corrections near 1 keep a search short.
 _THRIFT = 0.02
 _LEAST_NEWCOMERS = 15
-# Left to itself, a ranker greets whoever has been away for long with bestsellers. Taking this much off their
-# log weights for each step of absence foresees as well, and gives lists that people know for their own.
+# The signals of bestsellers, and how much of their log weights each step of absence takes off.
 _BESTSELLING, _RESTRAINT = [lanes.ALL_TIME, lanes.FIRST_PICKS, lanes.TRENDS + 2], 0.4
 _ABSENT = np.float32(-1e4)
 
@@ -89,6 +88,17 @@ def _candidates(
                 count += is_new
     described = describe_items(scorer, question, users, user, items[:count])
     return question.vectors[:CONTEXT].copy(), items[:count], described
+
+
+def restrained(ranker: Ranker) -> Ranker:
+    """Left to itself, a ranker greets whoever has been away for long with bestsellers.
+
+    Fewer of those foresee as well, and give lists that people know for their own. Newcomers' lists stay.
+    """
+    log_weights = ranker.log_weights.copy()
+    log_weights[rankers.ABSENCE, _BESTSELLING] -= _RESTRAINT
+    log_weights[rankers.IS_NEWCOMER, _BESTSELLING] += _RESTRAINT * len(rankers.ABSENCES)
+    return ranker._replace(log_weights=log_weights)
 
 
 class _Batch(NamedTuple):
@@ -207,8 +217,6 @@ class RankerFit:
         log_weights[CONSTANT] += (
             np.log(self._signal_scales + ~self._has_weight) - self._context_means @ log_weights
         )
-        log_weights[rankers.ABSENCE, _BESTSELLING] -= _RESTRAINT
-        log_weights[rankers.IS_NEWCOMER, _BESTSELLING] += _RESTRAINT * len(rankers.ABSENCES)
         log_weights *= self._has_weight
         log_weights[CONSTANT, ~self._has_weight] = OFF
         by_context[CONSTANT] -= self._context_means @ by_context + self._means @ by_feature
