@@ -2,7 +2,7 @@ import numpy as np
 
 from penchant.interactions import History, Interactions, Kind
 from penchant.model.query import Query
-from penchant.trainer import experiment, rehearsal, training, tuning
+from penchant.trainer import experiment, rehearsal, stages, training, tuning
 from penchant.trainer.evaluation.splits import split_rounds
 from penchant.trainer.options import Split, TrainingOptions, TrainingRequest
 from penchant.trainer.workers import open_workers
@@ -72,7 +72,7 @@ def lists_until(time, call):
 def test_later_events_reach_neither_the_past_model_nor_tuning_nor_the_rankers_features(monkeypatch):
     time, searches = int(np.quantile(DATA.times, 0.992)), watch(monkeypatch, tuning, "_search")
     trials = [watch(monkeypatch, tuning, name) for name in ("_rating_trial", "_link_trial")]
-    rehearsals = watch(monkeypatch, training, "rehearse")
+    rehearsals = watch(monkeypatch, stages, "rehearse")
     examples, replays = (watch(monkeypatch, rehearsal, name) for name in ("example_of", "replayed_lists"))
     losses, earlier, later = [], [], []
     for data in two_futures(time):

@@ -8,7 +8,7 @@ from penchant.errors import PenchantError
 from penchant.model.query import Query
 from penchant.scale import Scale
 from penchant.synthetic import generate
-from penchant.trainer import training
+from penchant.trainer import stages
 from penchant.trainer.algorithms import dwbmf, elfm_degdo
 from penchant.trainer.algorithms.fitting import ALGORITHMS
 from penchant.trainer.algorithms.sample import Sample
@@ -106,14 +106,14 @@ def test_a_training_that_cannot_converge_says_so():
 
 
 def test_a_model_with_a_nan_is_refused(monkeypatch):
-    fit = training.fit_member
+    fit = stages.fit_member
 
     def poisoned(*arguments):
         members = fit(*arguments)
         members[-1].items[3, 4] = np.nan
         return members
 
-    monkeypatch.setattr(training, "fit_member", poisoned)
+    monkeypatch.setattr(stages, "fit_member", poisoned)
     with pytest.raises(PenchantError, match="not numbers"):
         trained(DATA)
 
