@@ -14,6 +14,7 @@ from penchant.trainer import influence
 from penchant.trainer.algorithms.fitting import TrainingSet
 from penchant.trainer.evaluation import gate
 from penchant.trainer.evaluation.splits import judged_kinds, random_part
+from penchant.trainer.evaluation.validation import Evaluation, Figures
 from penchant.trainer.hyperparameters import DataSize, hyperparameters_for
 from penchant.trainer.options import Preset, Split, TrainingOptions, TrainingRequest
 from penchant.trainer.rehearsal import ReadCatalogue, Rehearsal, Rehearsed
@@ -96,8 +97,7 @@ def train(
             "Training gave a model with values that are not numbers, so it was not published."
         )
 
-    shown = rehearsed.evaluation if rehearsed else evaluation
-    metrics = shown.figures if shown else {}
+    metrics = _metrics(evaluation, rehearsed)
     # The interval was fitted to these very ratings.
     metrics.get("model", {}).pop("interval_coverage", None)
     spread = training_set.sample.spread if training_set.sample else 0
@@ -128,6 +128,18 @@ def train(
             record["refusals"] = refusals._asdict()
             reason = reason if refusals.counted <= gate.MOST_REFUSALS else None
     return Trained(model, record, reason, gate.HeldOutResults.of(evaluation) if evaluation else None)
+
+
+def _metrics(held_out: Evaluation | None, rehearsed: Rehearsed | None) -> Figures:
+    """Those of the replay, and of the held-out ratings where the replay has none."""
+    figures = held_out.figures if held_out else {}
+    if rehearsed is None:
+        return figures
+    replayed = rehearsed.evaluation.figures
+    if rehearsed.evaluation.squared_errors or "biases" not in figures:
+        return replayed
+    of_ratings = {name: figures["model"][name] for name in figures["biases"]}
+    return figures | replayed | {"model": of_ratings | replayed["model"]}
 
 
 def _newest(

@@ -42,6 +42,7 @@ _LONG_RATING_LADDERS: Ladders = _RATING_LADDERS | {
 _LINK_LADDERS: Ladders = {"disliked": (0.25, 0.5, 0.75, 1), "tail": (0.1, 0.3, 1, 2)}
 _SEARCH_LADDERS: Ladders = {"pickiness": (0.2, 0.4, 0.7, 1.1, 1.7), "popularity": (0.003, 0.03, 0.15, 0.5, 2)}
 _LEAST_PENALTY = 0.1
+_LEAST_REPLAYED_RATINGS = 100
 _FOLDED_IN_EVENTS = 2_000_000
 
 
@@ -103,6 +104,13 @@ def tune(
 ) -> Tuned:
     """Return the settings that did better than the preset's. The user's overrides are left alone."""
     random, whole = np.random.default_rng(seed), rehearsal.past if rehearsal else data.undated()
+    if (
+        rehearsal
+        and len(rehearsal.learning.ratings()[0]) < _LEAST_REPLAYED_RATINGS
+        and len(whole.ratings) >= LEAST_TO_TUNE
+    ):
+        # The ratings are old, and what came since says nothing of how to predict them.
+        rehearsal, whole = None, whole.undated()
     share = MOST_RATINGS / len(judged_kinds(whole))
     part = _some_users(whole, share, random) if share < 1 else whole
     size, judged = DataSize.of(part), judged_kinds(part)

@@ -26,6 +26,7 @@ from penchant.model.terms import (
     IS_NUMERAL,
     Terms,
     holders,
+    is_hidden,
     mass,
     source_scale,
     target_scale,
@@ -40,6 +41,8 @@ DESCRIBED_EVENTS = 512
 _ALL, _UNLINKED, _CLOSEST = range(3)
 # A term is followed to its items if the first or the second weight is this much for each of them.
 _WEIGHT_AN_ITEM, _UNLINKED_WEIGHT_AN_ITEM = 2e-3, 2e-5
+# A long history gives weight to every category, and following those would take most of its time.
+_MOST_HOLDERS = 256
 # A new item is found through any term of so few items, however old the event. It then has this share of its
 # likeness to the closest ones, by the terms that at most the given share of all items have.
 _FEW_HOLDERS, _CLOSEST_SHARE, _RARE_SHARE = 16, 0.8, 0.02
@@ -102,7 +105,8 @@ def weigh_terms(
     for n, item in enumerate(items):
         first, last = links_from(graph, item, TOGETHER)
         scale = source_scale(terms, item)
-        for m in range(term_count(terms, item) if weights[n] else 0):
+        # An edit on another thread may have given the item more terms than there is room for.
+        for m in range(term_count(terms, item) if weights[n] and size else 0):
             term = term_of(terms, item, m)
             slot, share = _slot(table, term), scale * mass(terms, term)
             if table[slot] < 0 and count < total:
@@ -138,15 +142,16 @@ def add_likeness(
             continue
         first, last = holders(terms, own.terms[slot])
         weight, unlinked = own.weights[slot, _ALL], own.weights[slot, _UNLINKED]
-        weight *= weight >= _WEIGHT_AN_ITEM * (last - first)
+        weight *= last - first <= min(weight / _WEIGHT_AN_ITEM, _MOST_HOLDERS)
         unlinked *= unlinked >= _UNLINKED_WEIGHT_AN_ITEM * (last - first)
         own.weights[slot, _CLOSEST] *= last - first <= rare
         is_followed = weight > 0 or unlinked > 0
         for at in range(
             first, last if last - first > 1 and (is_followed or last - first <= _FEW_HOLDERS) else first
         ):
-            rank = rank_of(graph, peek(terms.postings, at))
-            if 0 <= rank < ranks and (is_followed or is_new(counts, rank)):
+            item = peek(terms.postings, at)
+            rank = rank_of(graph, item)
+            if 0 <= rank < ranks and (is_followed or is_new(counts, rank)) and not is_hidden(terms, item):
                 column = column_of(sums, rank)
                 if table[likeness, column] == 0:
                     reached[count], count = rank, count + 1

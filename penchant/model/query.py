@@ -21,7 +21,7 @@ class OverBudget(Exception):
 @dataclass(slots=True)
 class Query:
     k: int
-    # By item key, for every item that exists now. Those newer than the model fill a list last.
+    # By item key, for every item that exists now.
     allowed: Mask
     offset: int = 0
     # By item key; negative for none. When given, a list holds only the best item of each group.

@@ -111,8 +111,8 @@ def prepare(
 ) -> Question:
     vectors, tops = np.zeros(FEATURES + LANES, np.float32), np.zeros(LANES, np.float32)
     length = lanes.history_length(graph, visit.values)
-    absence = len(ABSENCES)
-    while length and len(visit.times) and absence and visit.at - visit.times[-1] < ABSENCES[absence - 1]:
+    absence, away = len(ABSENCES), lanes.time_away(graph, visit)
+    while absence and away < ABSENCES[absence - 1]:
         absence -= 1
     for lane in range(SUMS):
         tops[lane] = top_of(sums, lane)

@@ -26,7 +26,7 @@ from penchant.model.ranker import (
     read_features,
     read_signals,
 )
-from penchant.model.recency import FAR_DECAY, NEAR_DECAY, recency_weights
+from penchant.model.recency import FAR_DECAY, NEAR_DECAY
 from penchant.model.signals import (
     NOVELTY,
     Visit,
@@ -164,7 +164,7 @@ def _write_effects(
     effects: Floats, scorer: Scorer, question: Question, visit: Visit, item: int, corrected: float
 ) -> None:
     graph, count, rank = scorer.graph, len(visit.items), rank_of(scorer.graph, item)
-    near, far = recency_weights(visit.times, NEAR_DECAY), recency_weights(visit.times, FAR_DECAY)
+    near, far = lanes.recent_weights(graph, visit, NEAR_DECAY), lanes.recent_weights(graph, visit, FAR_DECAY)
     (strengths, weights), vectors = likeness_weights(graph, visit, far), question.vectors
     # A new item goes by the closest of the person's items, however old.
     is_listed = 0 <= rank < scorer.popularity.table.shape[1]

@@ -27,7 +27,7 @@ from penchant.model.kernels.vectors import (
 )
 from penchant.model.likeness import DESCRIBED_EVENTS, TermWeights, add_likeness, is_unpicked, weigh_terms
 from penchant.model.popularity import Popularity
-from penchant.model.recency import FAR_DECAY, NEAR_DECAY, recency_weights
+from penchant.model.recency import FAR_DECAY, NEAR_DECAY, WINDOW, recency_weights
 from penchant.model.sums import NEAR_RANKS, Sums, column_of, new_sums
 from penchant.model.terms import Terms
 
@@ -92,6 +92,30 @@ def strength_in_history(graph: ItemGraph, value: float, length: int) -> float:
     return strength_of(graph, value)
 
 
+@kernel
+def recent_weights(graph: ItemGraph, visit: Visit, decay: float) -> Floats:
+    """Return the `recency` weights of the last events. A dislike is no step, or it would move the rest."""
+    places, times, first = np.empty(WINDOW + 1, np.int64), np.empty(WINDOW + 1, np.int64), WINDOW + 1
+    for back in range(1, len(visit.times) + 1):
+        if first and not visit.values[-back] < graph.dislike_threshold:
+            first -= 1
+            places[first], times[first] = back, visit.times[-back]
+    found = recency_weights(times[first:], decay)
+    weights = np.zeros(places[WINDOW + 1 - len(found)] if len(found) else 0, np.float32)
+    for n, weight in enumerate(found):
+        weights[-places[WINDOW + 1 - len(found) + n]] = weight
+    return weights
+
+
+@inlined
+def time_away(graph: ItemGraph, visit: Visit) -> float:
+    """Return the time since the last dated event that is no dislike."""
+    for back in range(1, len(visit.times) + 1):
+        if not visit.values[-back] < graph.dislike_threshold:
+            return visit.at - visit.times[-back]  # type: ignore[no-any-return]
+    return np.inf
+
+
 @inlined
 def weight_of(weights: Floats, count: int, n: int) -> float:
     """Return the n-th of a history's `count` weights, of which only the last are given."""
@@ -120,8 +144,8 @@ def _add_links(
 
 
 @inlined
-def _prefetch_links(graph: ItemGraph, item: int) -> None:
-    first, last = links_from(graph, item, links.TOGETHER)
+def _prefetch_links(graph: ItemGraph, item: int, kind: int) -> None:
+    first, last = links_from(graph, item, kind)
     for link in range(first, last, LANES):
         prefetch(graph.targets, link)
         prefetch(graph.weights, link)
@@ -130,13 +154,13 @@ def _prefetch_links(graph: ItemGraph, item: int) -> None:
 @kernel
 def likeness_weights(graph: ItemGraph, visit: Visit, far: Floats) -> tuple[Floats, Floats]:
     """Return the last events' strengths, and how far their terms count. Those weights have the length 1."""
-    count, squares = len(visit.items), 1e-12
+    count, squares, even = len(visit.items), 1e-12, 1 / math.sqrt(max(history_length(graph, visit.values), 1))
     strengths = np.empty(min(count, DESCRIBED_EVENTS), np.float32)
     weights = np.empty_like(strengths)
     for at in range(len(weights)):
         n = count - len(weights) + at
         strengths[at] = strength_of(graph, visit.values[n])
-        weights[at] = strengths[at] * (weight_of(far, count, n) + 1 / math.sqrt(count))
+        weights[at] = strengths[at] * (weight_of(far, count, n) + even)
         squares += weights[at] ** 2
     for at in range(len(weights)):
         weights[at] /= math.sqrt(squares)
@@ -147,7 +171,7 @@ def likeness_weights(graph: ItemGraph, visit: Visit, far: Floats) -> tuple[Float
 def add_up(graph: ItemGraph, counts: Popularity, terms: Terms, visit: Visit) -> tuple[Sums, TermWeights]:
     """The sums have a row for each lane up to the last that this history can fill."""
     items, values, count = visit.items, visit.values, len(visit.items)
-    near, far = recency_weights(visit.times, NEAR_DECAY), recency_weights(visit.times, FAR_DECAY)
+    near, far = recent_weights(graph, visit, NEAR_DECAY), recent_weights(graph, visit, FAR_DECAY)
     described = visit if len(terms.spans) else Visit(items[:0], values[:0], visit.times, visit.at, 0)
     strengths, weights = likeness_weights(graph, described, far)
     own = weigh_terms(graph, terms, items[count - len(weights) :], strengths, weights)
@@ -158,12 +182,19 @@ def add_up(graph: ItemGraph, counts: Popularity, terms: Terms, visit: Visit) -> 
         lanes = SUMS if has_links(graph, links.AROUND) else RECENT + 1
     sums, length = new_sums(lanes, counts.peaks.shape[1]), history_length(graph, values)
     for n in range(count):
-        _prefetch_links(graph, items[min(n + 2, count - 1)])
+        soon = min(n + 2, count - 1)
+        _prefetch_links(graph, items[soon], links.TOGETHER)
+        if lanes == SUMS and count - soon <= len(far):
+            _prefetch_links(graph, items[soon], links.AROUND)
+        if lanes == SUMS and count - soon <= len(near):
+            _prefetch_links(graph, items[soon], links.NEXT)
         strength, is_averse = strength_of(graph, values[n]), values[n] < graph.aversion_threshold
         lane, weight = (
             (AVERSION, 1.0) if is_averse else (HISTORY, strength_in_history(graph, values[n], length))
         )
         _add_links(sums, lane, graph, links.TOGETHER, items[n], weight, visit.min_support)
+        if count - n > len(far):
+            continue
         for lane, kind, is_near in RECENT_LINKS:
             weight = strength * weight_of(near if is_near else far, count, n)
             if weight and lane < lanes:

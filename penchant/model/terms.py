@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys
+from penchant.arrays import NO_FLOATS, NO_KEYS, Floats, Keys, Mask
 from penchant.model.kernels.vectors import inlined, kernel, peek
 
 # An item's row has its number of terms, at most this many terms, and its place among each one's items.
@@ -31,6 +31,7 @@ class Terms(NamedTuple):
     log_counts: Floats  # by term
     postings: Keys
     log_size: float  # of the number of described items
+    visible: Mask = np.empty(0, np.bool_)  # by key, or empty if all are
 
 
 NO_TERMS = Terms(np.zeros((0, 2 * _PLACES), np.int32), np.zeros((0, 4), np.int32), NO_FLOATS, NO_KEYS, 0.0)
@@ -44,6 +45,11 @@ def term_count(terms: Terms, item: int) -> int:
 @inlined
 def term_of(terms: Terms, item: int, n: int) -> int:
     return min(peek(terms.of_items, item * 2 * _PLACES + 1 + n), len(terms.spans) - 1)
+
+
+@inlined
+def is_hidden(terms: Terms, item: int) -> bool:
+    return item < len(terms.visible) and not terms.visible[item]
 
 
 @inlined

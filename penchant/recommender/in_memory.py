@@ -1,7 +1,7 @@
 """What a Recommender without a database keeps in its place: users' ids, and events since the fit."""
 
-import heapq
 import math
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TypeAlias
@@ -40,6 +40,8 @@ class Journal:
         # Each pair's rating, or NaN, and its time.
         self._by_user: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
         self._by_item: defaultdict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
+        # Each item's events again, in order of time: its ratings, and its seen events.
+        self._in_order: defaultdict[tuple[int, bool], list[_Row]] = defaultdict(list)
 
     def __iter__(self) -> Iterator[Event]:
         for user, events in self._by_user.items():
@@ -51,7 +53,11 @@ class Journal:
         """An event that does not count is kept, but is in no history and no trend."""
         event = self._by_user[user][item] = _prevailing(self._by_user[user].get(item), (value, at))
         if counts:
+            if former := self._by_item[item].get(user):
+                rows = self._in_order[item, math.isnan(former[0])]
+                del rows[bisect_left(rows, (former[1], user))]
             self._by_item[item][user] = event
+            insort(self._in_order[item, math.isnan(event[0])], (event[1], user, item, event[0]))
         self._last_times[user] = max(at, self._last_times.get(user, 0))
         self.revision += 1
 
@@ -70,16 +76,15 @@ class Journal:
 
     def ratings_of(self, items: list[int]) -> tuple[Keys, Keys, Floats]:
         """Return the items, users and values of these items' earliest ratings."""
-        ratings = ([row for row in self._rows_of(item) if not math.isnan(row[3])] for item in items)
-        events = _columns(row for rows in ratings for row in heapq.nsmallest(RATINGS_A_NEW_ITEM, rows))
+        events = _columns(row for item in items for row in self._in_order[item, False][:RATINGS_A_NEW_ITEM])
         return events.take(np.lexsort((events.users, events.items)))[:3]
 
     def events_of(self, items: list[int], after: int) -> DatedEvents:
-        latest = (heapq.nlargest(EVENTS_AN_ITEM, self._rows_of(item)) for item in items)
-        return _columns(row for rows in latest for row in rows if row[0] > after)
+        def latest(item: int) -> list[_Row]:
+            ratings, seen = (self._in_order[item, is_seen][-EVENTS_AN_ITEM:] for is_seen in (False, True))
+            return sorted(ratings + seen)[-EVENTS_AN_ITEM:]
 
-    def _rows_of(self, item: int) -> list[_Row]:
-        return [(at, user, item, value) for user, (value, at) in self._by_item[item].items()]
+        return _columns(row for item in items for row in latest(item) if row[0] > after)
 
 
 def _prevailing(stored: tuple[float, int] | None, event: tuple[float, int]) -> tuple[float, int]:

@@ -98,9 +98,11 @@ def _cells(
 _EARLIER = case((_ratings.rated_at < _seen.seen_at, _ratings.rated_at), else_=_seen.seen_at)
 _IS_ONE_PAIR = (_ratings.user_key == _seen.user_key) & (_ratings.item_key == _seen.item_key)
 _IS_NO_DISLIKE, _IS_UNRATED = _ratings.rating >= bindparam("least", type_=Double), _ratings.rating.is_(None)
-# Anybody may see the counts of people, so an item's first raters are left out whatever their stars.
+# Anybody may see the counts of people, so raters are left out, whatever their stars, while an item has few.
 _OTHERS = tables.ratings.alias("others").c
-_WELL_RATED = select(_OTHERS.item_key).group_by(_OTHERS.item_key).having(func.count() >= MIN_SUPPORT)
+_WELL_RATED = select(
+    select(_OTHERS.item_key).group_by(_OTHERS.item_key).having(func.count() >= MIN_SUPPORT).cte()
+)
 _SHOWS = case((_IS_UNRATED | _ratings.item_key.in_(_WELL_RATED), 1), else_=0)
 _CELLS = union_all(
     _cells(_ratings.item_key, _ratings.rated_at, 1, _SHOWS).where(_IS_NO_DISLIKE),

@@ -102,4 +102,4 @@ def test_memory_follows_the_entries_and_not_their_past():
         terms = index(titles)
     fresh = indexed([item(key, title=title) for key, title in enumerate(titles)])
     assert all(postings_of(terms, key) == postings_of(fresh, key) for key in range(size))
-    assert sum(array.nbytes for array in terms[:-1]) < 2 * sum(array.nbytes for array in fresh[:-1])
+    assert sum(array.nbytes for array in terms[:4]) < 2 * sum(array.nbytes for array in fresh[:4])

@@ -115,7 +115,7 @@ def _timeline_of(events: RankedPicks) -> Timeline | None:
         return None
     order = np.arange(len(picks))[history_order(picks)]
     oldest = np.quantile(picks.times, max(1 - _MOST_SEQUENCE_EVENTS / len(picks), 0), method="lower")
-    order = order[picks.times[order] >= max(oldest, UNDATED + 1)]
+    order = order[((picks.times >= max(oldest, UNDATED + 1)) & (events.strengths > 0))[order]]
     users, times = picks.users[order], picks.times[order]
     begins_user = np.concatenate(([True], users[1:] != users[:-1], [True]))
     begins_instant = begins_user | np.concatenate(([True], times[1:] != times[:-1], [True]))

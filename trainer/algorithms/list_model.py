@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from penchant.arrays import Floats, Mask, Times
+from penchant.arrays import Floats, Keys, Mask, Times
 from penchant.interactions import Interactions
 from penchant.model import trends
 from penchant.model.histories import UserHistories
@@ -98,7 +98,8 @@ def fit_list_model(data: Interactions, params: Hyperparameters, with_order: bool
     if not with_order:
         return ListModel(graph, NO_TRENDS)
     counted = np.isnan(picks.values) | ((picks.values > liked_above) & ~has_few_raters[picks.items])
-    return ListModel(graph, _fit_trends(events, counted))
+    # One person is no trend.
+    return ListModel(graph, _fit_trends(events, counted & (counts > 1)[picks.items]))
 
 
 @kernel
@@ -119,11 +120,17 @@ def _fit_trends(events: RankedPicks, counted: Mask) -> Trends:
     first_times = np.minimum((summaries[:, trends.FIRST_TIME] - clock) / half_life, trends.NO_TIME)
     weights = counted * np.exp2(np.minimum(times - clock, 0) / (HALF_LIVES[-1] * half_life))
     weights *= _earliness(histories, picks.users, times)
-    # First picks are by fresh accounts, of which a handful must not count.
-    first_picks: np.ndarray = np.bincount(ranks, weights, len(rows))
-    first_picks *= 1 - trends.HANDFUL / np.maximum(np.bincount(ranks, weights > 0, len(rows)), trends.HANDFUL)
+    first_picks = _first_picks(ranks[weights > 0], times[weights > 0], weights[weights > 0], len(rows))
     counts = trends.counts_at(summaries, rows, clock, half_life)
     return Trends(*(one.astype(np.float32) for one in (counts, first_picks, first_times)), clock, half_life)  # type: ignore[call-arg,arg-type]
+
+
+def _first_picks(ranks: Keys, times: Times, weights: np.ndarray, count: int) -> np.ndarray:
+    """They are all by fresh accounts. So a handful on one day count as one, and a handful in all as none."""
+    _, days, sizes = np.unique(times // DAY * count + ranks, return_inverse=True, return_counts=True)
+    shares = np.maximum(sizes - trends.HANDFUL + 1, 1) / sizes
+    people = np.maximum(np.bincount(ranks, minlength=count), trends.HANDFUL)
+    return np.bincount(ranks, weights * shares[days], count) * (1 - trends.HANDFUL / people)
 
 
 def _half_life(times: Times) -> float:

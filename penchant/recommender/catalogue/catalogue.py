@@ -71,6 +71,7 @@ class Catalogue:
         _write(self.titles, keys, items.titles, self.by_word.follow, self.by_term.follow)
         _write(self.added_at, keys, items.added_at, self.by_time.follow)
         _write(self._attributes, keys, items.attributes, self._by_attribute.follow)
+        self.by_term.follow_visible(self.visible)
         self._masks.clear()
 
     def item(self, key: int) -> Item:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from penchant.arrays import NO_KEYS, Keys, extended
+from penchant.arrays import NO_KEYS, Keys, Mask, extended
 from penchant.model.terms import IS_NUMERAL, MOST_TERMS, NO_TERMS, Terms, add_items, remove_items
 from penchant.recommender.catalogue.entries import categories_in, words_in
 from penchant.recommender.catalogue.index import Index, Text, TextChange
@@ -21,8 +21,12 @@ class TermIndex(Index):
     ENTRIES_A_STEP = 48
 
     def __init__(self) -> None:
+        self.terms = NO_TERMS
         super().__init__()
         self._categories = self._column
+
+    def follow_visible(self, visible: Mask) -> None:
+        self.terms = self.terms._replace(visible=visible)
 
     def follow_categories(self, column: np.ndarray, keys: Keys, formers: np.ndarray) -> None:
         self._categories = column
@@ -30,7 +34,7 @@ class TermIndex(Index):
 
     def _clear(self) -> None:
         super()._clear()
-        self.terms, self._used, self._described = NO_TERMS, 0, 0
+        self.terms, self._used, self._described = NO_TERMS._replace(visible=self.terms.visible), 0, 0
         self._numbers: dict[str, int] = {}
         self._texts: list[str] = []
         self._free: list[int] = []
@@ -101,5 +105,5 @@ def _packed(terms: Terms) -> tuple[Terms, int]:
     rows = terms.of_items
     spans, log_counts = np.zeros_like(terms.spans), np.zeros_like(terms.log_counts)
     spans[:, IS_NUMERAL] = terms.spans[:, IS_NUMERAL]
-    empty = Terms(np.zeros_like(rows), spans, log_counts, NO_KEYS, terms.log_size)
+    empty = Terms(np.zeros_like(rows), spans, log_counts, NO_KEYS, terms.log_size, terms.visible)
     return _filled(empty, 0, np.arange(len(rows), dtype=np.int32), rows)
