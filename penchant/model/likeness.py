@@ -19,7 +19,7 @@ from penchant.model.item_graph import (
     links_from,
     rank_of,
 )
-from penchant.model.kernels.vectors import inlined, kernel, peek
+from penchant.model.kernels.vectors import inlined, kernel, peek, poke
 from penchant.model.popularity import ALL_TIME, FIRST_TIME, Popularity
 from penchant.model.sums import Sums, column_of
 from penchant.model.terms import (
@@ -41,8 +41,9 @@ DESCRIBED_EVENTS = 512
 _ALL, _UNLINKED, _CLOSEST = range(3)
 # A term is followed to its items if the first or the second weight is this much for each of them.
 _WEIGHT_AN_ITEM, _UNLINKED_WEIGHT_AN_ITEM = 2e-3, 2e-5
-# A long history gives weight to every category, and following those would take most of its time.
-_MOST_HOLDERS = 256
+# A long history gives much weight to every category and a little to very many words. Following all of those
+# would take most of its time.
+_MOST_HOLDERS, _LEAST_WEIGHT = 256, 0.08
 # A new item is found through any term of so few items, however old the event. It then has this share of its
 # likeness to the closest ones, by the terms that at most the given share of all items have.
 _FEW_HOLDERS, _CLOSEST_SHARE, _RARE_SHARE = 16, 0.8, 0.02
@@ -62,7 +63,8 @@ class TermWeights(NamedTuple):
 def _slot(table: Keys, term: int) -> int:
     """Return the term's slot, or the free one where it belongs."""
     slot = (term * 0x9E3779B1 >> 16) & (len(table) - 1)
-    while peek(table, slot) != term and peek(table, slot) >= 0:
+    # One test for both endings, since a processor cannot foresee which of the two it will be.
+    while np.int64(peek(table, slot) - term) * np.int64(peek(table, slot) + 1) != 0:
         slot = (slot + 1) & (len(table) - 1)
     return slot
 
@@ -72,7 +74,7 @@ def _likeness_by(weight: int, own: TermWeights, terms: Terms, item: int) -> floa
     total = np.float32(0)
     for n in range(term_count(terms, item) if len(own.terms) else 0):
         slot = _slot(own.terms, term_of(terms, item, n))
-        total += peek(own.weights, 3 * slot + weight) if peek(own.terms, slot) >= 0 else np.float32(0)
+        total += peek(own.weights, 3 * slot + weight)
     return total * target_scale(terms, item)  # type: ignore[return-value]
 
 
@@ -99,22 +101,24 @@ def weigh_terms(
         size = max(2 * size, 16)
     table, found, taken = (
         np.full(size, -1, np.int32),
-        np.empty((size, 3), np.float32),
-        np.empty(total, np.int32),
+        np.zeros((size, 3), np.float32),
+        np.empty(total + 1, np.int32),
     )
     for n, item in enumerate(items):
         first, last = links_from(graph, item, TOGETHER)
-        scale = source_scale(terms, item)
+        scale, weight, strength = source_scale(terms, item), weights[n], strengths[n]
+        unlinked = weight * np.float32(first == last)
         # An edit on another thread may have given the item more terms than there is room for.
-        for m in range(term_count(terms, item) if weights[n] and size else 0):
+        for m in range(min(term_count(terms, item), total - count) if weight else 0):
             term = term_of(terms, item, m)
             slot, share = _slot(table, term), scale * mass(terms, term)
-            if table[slot] < 0 and count < total:
-                table[slot], taken[count], count = term, slot, count + 1
-                found[slot, _ALL] = found[slot, _UNLINKED] = found[slot, _CLOSEST] = 0
-            found[slot, _ALL] += weights[n] * share
-            found[slot, _UNLINKED] += weights[n] * share * (first == last)
-            found[slot, _CLOSEST] = max(found[slot, _CLOSEST], strengths[n] * share)
+            poke(taken, count, np.int32(slot))
+            count += peek(table, slot) < 0
+            poke(table, slot, term)
+            at = 3 * slot
+            poke(found, at + _ALL, peek(found, at + _ALL) + weight * share)
+            poke(found, at + _UNLINKED, peek(found, at + _UNLINKED) + unlinked * share)
+            poke(found, at + _CLOSEST, max(peek(found, at + _CLOSEST), strength * share))
     return TermWeights(table, found, taken[:count])
 
 
@@ -131,27 +135,24 @@ def add_likeness(
 ) -> None:
     """Fill two rows of the sums. They hold squares, so that one close match outweighs many loose ones."""
     table, ranks = sums.table, (len(sums.slots) - 1) << SHIFT
-    reached, count, rare = (
-        np.empty(ranks, np.int32),
-        0,
-        max(_RARE_SHARE * math.exp(terms.log_size), _FEW_HOLDERS),
-    )
+    reached, count = np.empty(ranks, np.int32), 0
+    rare = max(_RARE_SHARE * math.exp(terms.log_size), _FEW_HOLDERS)
     for slot in own.taken:
-        if terms.spans[own.terms[slot], IS_NUMERAL]:
+        term = peek(own.terms, slot)
+        first, last = holders(terms, term)
+        size, is_numeral = last - first, terms.spans[term, IS_NUMERAL]
+        if is_numeral or size > rare:
             own.weights[slot, _CLOSEST] = 0
+        if is_numeral or size == 1:
             continue
-        first, last = holders(terms, own.terms[slot])
-        weight, unlinked = own.weights[slot, _ALL], own.weights[slot, _UNLINKED]
-        weight *= last - first <= min(weight / _WEIGHT_AN_ITEM, _MOST_HOLDERS)
-        unlinked *= unlinked >= _UNLINKED_WEIGHT_AN_ITEM * (last - first)
-        own.weights[slot, _CLOSEST] *= last - first <= rare
+        weight, unlinked = peek(own.weights, 3 * slot + _ALL), peek(own.weights, 3 * slot + _UNLINKED)
+        weight *= size <= _MOST_HOLDERS and weight >= max(_WEIGHT_AN_ITEM * size, _LEAST_WEIGHT)
+        unlinked *= unlinked >= _UNLINKED_WEIGHT_AN_ITEM * size
         is_followed = weight > 0 or unlinked > 0
-        for at in range(
-            first, last if last - first > 1 and (is_followed or last - first <= _FEW_HOLDERS) else first
-        ):
+        for at in range(first, last if is_followed or size <= _FEW_HOLDERS else first):
             item = peek(terms.postings, at)
-            rank = rank_of(graph, item)
-            if 0 <= rank < ranks and (is_followed or is_new(counts, rank)) and not is_hidden(terms, item):
+            rank = peek(graph.ranks, item) if item < len(graph.ranks) else item
+            if rank < ranks and (is_followed or is_new(counts, rank)) and not is_hidden(terms, item):
                 column = column_of(sums, rank)
                 if table[likeness, column] == 0:
                     reached[count], count = rank, count + 1

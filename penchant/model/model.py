@@ -152,11 +152,14 @@ class Model:
             table, keys = self.users, users
         return ensembles.estimate_pairs(self.ensemble, table, keys, items, shifts, *self.scale_ends)
 
-    def recommend(self, scorer: Scorer, profile: Profile, query: Query) -> Ranked:
+    def recommend(
+        self, scorer: Scorer, profile: Profile, query: Query, search: Callable[..., Any] = best_items
+    ) -> Ranked:
+        """`search` is that kernel, in whatever form the caller keeps it."""
         (table, row, history), visit = profile, profile.asking(query)
 
         def find(size: int) -> Ranked:
-            *found, is_complete = best_items(
+            *found, is_complete = search(
                 scorer,
                 self.bounds,
                 table,
@@ -168,7 +171,7 @@ class Model:
             )
             if not is_complete:
                 raise OverBudget
-            return Ranked(*found)  # type: ignore[arg-type]
+            return Ranked(*found)
 
         return self.fill_page(find, query)
 

@@ -196,4 +196,4 @@ def correction(ranker: Ranker, question: Question) -> float:
     for lane in range(LANES):
         hidden += splat(peek(vectors, FEATURES + lane)) * load(network, (BY_FEATURE + lane) * LANES)
     output = total(larger(hidden, zero) * load(network, OUTPUT * LANES)) + ranker.bias
-    return 1 / (1 + math.exp(-max(output, -30.0)))
+    return 1 / (1 + math.exp(np.float32(-max(output, -30.0))))

@@ -160,6 +160,8 @@ def likeness_weights(graph: ItemGraph, visit: Visit, far: Floats) -> tuple[Float
     for at in range(len(weights)):
         n = count - len(weights) + at
         strengths[at] = strength_of(graph, visit.values[n])
+        # Of the older events, a neutral rating is not worth its time.
+        strengths[at] *= count - n <= len(far) or not visit.values[n] <= graph.like_threshold
         weights[at] = strengths[at] * (weight_of(far, count, n) + even)
         squares += weights[at] ** 2
     for at in range(len(weights)):

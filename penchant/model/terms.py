@@ -62,7 +62,8 @@ def holders(terms: Terms, term: int) -> tuple[int, int]:
 @inlined
 def mass(terms: Terms, term: int) -> float:
     """Return rarity²."""
-    return (np.float32(1 + terms.log_size) - peek(terms.log_counts, term)) ** 2  # type: ignore[no-any-return]
+    rarity = np.float32(1 + terms.log_size) - peek(terms.log_counts, term)
+    return rarity * rarity  # type: ignore[no-any-return]
 
 
 @inlined

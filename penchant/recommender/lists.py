@@ -260,7 +260,7 @@ class Lists:
         scorer = self.scorer()
 
         def run() -> ItemList:
-            ranked = loaded.model.recommend(scorer, profile, query)
+            ranked = loaded.model.recommend(scorer, profile, query, loaded.search)
             is_personal = ranked.is_personal
             if is_personal and not _is_plain(query):
                 # That is said of all the candidates from which the page was chosen.

@@ -8,9 +8,11 @@ from cachetools import LRUCache
 
 from penchant.arrays import Keys, Mask
 from penchant.model.ensemble import Ceilings
+from penchant.model.kernels.dispatch import with_first_types
 from penchant.model.model import Model, Profile
 from penchant.model.popularity import NO_ACTIVITY, Activity, LivePopularity
 from penchant.model.scoring import Scorer
+from penchant.model.search import best_items
 from penchant.model.terms import Terms
 from penchant.recommender.catalogue.catalogue import Catalogue
 from penchant.recommender.new_items import NO_EVIDENCE, Evidence, NewItems
@@ -45,6 +47,7 @@ class LoadedModel:
         self.new_items: NewItems = NewItems(model, ceilings)
         self.popularity = LivePopularity(model.graph, model.histories, model.trends)
         self.interaction_counts: Keys = whole.interaction_counts if whole else model.interaction_counts()
+        self.search = with_first_types(best_items)
         # By user: a revision of theirs, and a profile that is at least as new.
         self._folded_in: LRUCache[int, tuple[int, Profile]] = LRUCache(_CACHE_BYTES, _cached_bytes)
 

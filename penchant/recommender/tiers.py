@@ -36,7 +36,7 @@ def stacked(tiers: Sequence[Tier], allowed: Mask, size: int) -> Ranked:
 def most_popular(loaded: LoadedModel, query: Query, size: int, allowed: Mask) -> Ranked:
     plain = Query(size, allowed, ties=query.ties, budget=query.budget)
     scorer = loaded.scorer(NO_TERMS)._replace(ranker=ALL_TIME_RANKER)
-    return loaded.model.recommend(scorer, loaded.default_user, plain)
+    return loaded.model.recommend(scorer, loaded.default_user, plain, loaded.search)
 
 
 def most_alike(
