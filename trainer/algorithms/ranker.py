@@ -39,7 +39,7 @@ _BATCH, _EPOCHS, _LEAST_STEPS, _STEP = 32, 8, 300, 0.02
 # The penalty on the squared weights, over the number of moments.
 _PENALTY = 6.0
 # The loss gains this times -log(correction) of the picked items. Corrections near 1 keep a search short.
-_THRIFT = 0.02
+_THRIFT = 0.03
 _LEAST_NEWCOMERS = 15
 # The signals of bestsellers, and how much of their log weights each step of absence takes off.
 _BESTSELLING, _RESTRAINT = [lanes.ALL_TIME, lanes.FIRST_PICKS, lanes.TRENDS + 2], 0.4
