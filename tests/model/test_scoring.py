@@ -7,10 +7,12 @@ from scipy.special import ndtr
 from penchant.interactions import History
 from penchant.model import signals
 from penchant.model.item_graph import AROUND, NEXT, TOGETHER
+from penchant.model.popularity import NO_ACTIVITY, LivePopularity
 from penchant.model.query import Query
 from penchant.model.ranker import ABSENCES, fixed_ranker
 from penchant.model.recency import FAR_DECAY, NEAR_DECAY, recency_weights
-from penchant.model.scoring import BY_CONTENT
+from penchant.model.scoring import BY_CONTENT, ask
+from penchant.times import DAY
 from tests.support.models import dated_training, links_of, terms_of
 
 ITEMS = np.arange(240, dtype=np.int32)
@@ -93,3 +95,32 @@ def test_an_item_without_events_reaches_those_whose_items_it_resembles_and_the_r
         assert alike in model.recommend(scorer, profile, query).items
         assert model.score(scorer, profile, np.array([alike], np.int32), query)[1] == BY_CONTENT
     assert 240 not in model.recommend(scorer, model.fold_in(History.of([3], 5, query.at)), query).items
+
+
+def test_a_dislike_leaves_the_weights_of_the_other_events_and_the_time_away(model):
+    times, query = [1, 2, 3, 40 * DAY], Query(10, QUERY.allowed, at=40 * DAY)
+    before, after = (
+        ask(
+            model.scorer(),
+            model.fold_in(History.of([3, 11, 19, 5][:size], [5, 4, 5, 1][:size], times[:size])).asking(query),
+        )
+        for size in (3, 4)
+    )
+    np.testing.assert_array_equal(after.vectors, before.vectors)
+    is_kept = np.arange(signals.SUMS) != signals.AVERSION
+    np.testing.assert_array_equal(after.sums.table[is_kept], before.sums.table[is_kept])
+    assert after.aversion > before.aversion == 0
+
+
+def test_hidden_entries_take_no_novelty_from_a_visible_one(model):
+    described = [[key + 1] for key in range(240)] + [[4]] * 11
+    terms, profile = terms_of(described), model.fold_in(History.of([3], [5]))
+    popularity = LivePopularity(model.graph, model.histories, model.trends)
+    popularity.update(len(described), NO_ACTIVITY)
+
+    def score(visible):
+        scorer = model.scorer(terms=terms._replace(visible=np.arange(251) < visible))
+        return model.score(scorer._replace(popularity=popularity.now), profile, ITEMS[:1] + 240, QUERY)[0][0]
+
+    assert score(241) == pytest.approx(score(242), rel=0.01)
+    assert score(241) > 2 * score(251)

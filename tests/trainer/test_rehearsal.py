@@ -6,7 +6,15 @@ from penchant.trainer import experiment, rehearsal, stages, training, tuning
 from penchant.trainer.evaluation.splits import split_rounds
 from penchant.trainer.options import Split, TrainingOptions, TrainingRequest
 from penchant.trainer.workers import open_workers
-from tests.support.models import catalogue_of, dated_events, dated_training, same_model, trained, with_rows
+from tests.support.models import (
+    as_seen,
+    catalogue_of,
+    dated_events,
+    dated_training,
+    same_model,
+    trained,
+    with_rows,
+)
 
 DATA = dated_events()
 TUNED = TrainingRequest(
@@ -114,3 +122,10 @@ def test_later_events_reach_neither_the_model_nor_the_lists_of_an_evaluation_by_
     for other in replays[1:]:
         assert same_model(replays[0][0][1], other[0][1])
         np.testing.assert_equal(lists_until(time, replays[0]), lists_until(time, other))
+
+
+def test_old_ratings_are_measured_though_the_replay_has_only_seen_events():
+    record = trained(as_seen(DATA, DATA.times > np.median(DATA.times)), sweeps=4).record
+    assert record["split"] == "time"
+    assert {"rmse", "ndcg"} <= record["metrics"]["model"].keys()
+    assert {"biases", "trending"} <= record["metrics"].keys()

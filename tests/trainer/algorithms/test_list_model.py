@@ -89,3 +89,13 @@ def test_a_like_starts_between_the_ratings_that_people_give():
     assert like_threshold(dataset([(0, 0, 0), (0, 1, 1)], Scale(0, 1))) == 0.5
     assert like_threshold(dataset([(0, 0, -1), (0, 1, 1)], Scale(-10, 10))) == 0
     assert like_threshold(dataset([(0, 0, 2), (0, 1, 2)])) < 2
+
+
+def test_a_handful_of_newcomers_count_as_one_first_pick_and_one_person_is_no_trend():
+    data = dated_events()
+    users, last = data.user_count + np.arange(HANDFUL), data.times.max()
+    data_with = with_rows(with_rows(data, users, 0, 5, times=last), 0, data.item_count, 5, times=last)
+    before, after = (fit_list_model(one, Hyperparameters()) for one in (data, data_with))
+    gain = after.trends.first_picks[after.graph.ranks[0]] - before.trends.first_picks[before.graph.ranks[0]]
+    assert 0 < gain < 1.5
+    assert not after.trends.counts[:, after.graph.ranks[-1]].any()
