@@ -17,8 +17,7 @@ USERS, ITEMS = 400, 200
 DATA, TEST = split(generate(USERS, ITEMS, 16_000).data)
 
 
-# It has the same middle, which decides what a dislike is.
-WIDE = Scale(-994, 1000)
+WIDE = Scale(-1000, 1000)
 
 
 @pytest.fixture(scope="module")

@@ -18,6 +18,7 @@ from penchant.model.item_graph import (
 )
 from penchant.model.kernels.vectors import kernel
 from penchant.model.trends import DEFAULT_HALF_LIFE, HALF_LIVES, NO_TRENDS, Trends
+from penchant.scale import Scale
 from penchant.times import DAY, UNDATED
 from penchant.trainer.algorithms.links import RankedPicks, fit_sequences, fit_together
 from penchant.trainer.hyperparameters import Hyperparameters
@@ -26,6 +27,7 @@ from penchant.trainer.hyperparameters import Hyperparameters
 _HALF_LIFE_SHARE, _HALF_LIFE_EVENTS = 0.001, 50
 # Each of a person's events counts this much less as a first pick than the one before.
 _FIRST_PICK_DECAY = 0.6
+_LEAST_USED_SHARE = 0.1
 
 
 class ListModel(NamedTuple):
@@ -44,6 +46,12 @@ def like_threshold(data: Interactions) -> float:
     return (_edge(values[liked]) - _edge(-values[~liked])) / 2
 
 
+def _meant_scale(data: Interactions) -> Scale:
+    """A scale of which people use next to nothing does not say what they mean by a rating."""
+    used = data.used_scale if len(data.ratings) else data.scale
+    return used if used.span < _LEAST_USED_SHARE * data.scale.span else data.scale
+
+
 def _edge(values: Floats) -> float:
     """Return the lowest value, but for a handful."""
     some = values[:: len(values) // 200_000 + 1]
@@ -54,9 +62,10 @@ def _edge(values: Floats) -> float:
 def fit_list_model(data: Interactions, params: Hyperparameters, with_order: bool = True) -> ListModel:
     """Without `with_order`, there are only TOGETHER links, and no trends."""
     ratings, picks, liked_above = data.ratings, data.picks, like_threshold(data)
+    scale = _meant_scale(data)
     disliked_below, averse_below = (
-        dislike_threshold(data.scale, liked_above),
-        aversion_threshold(data.scale, liked_above),
+        dislike_threshold(scale, liked_above),
+        aversion_threshold(scale, liked_above),
     )
     neutral = float(params.disliked)
     counts, raters = (np.bincount(one.items, minlength=data.item_count) for one in (picks, ratings))

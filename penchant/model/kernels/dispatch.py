@@ -2,18 +2,16 @@
 
 from typing import Any, cast
 
-import numba
-
 from penchant.model.kernels.vectors import Function
 
 
 def with_first_types(kernel: Function) -> Function:
     """Every call has to have the types of the first, so keep the result with the model that is passed."""
-    compiled = None
+    dispatcher, compiled = cast(Any, kernel), None
 
     def call(*arguments: Any) -> Any:
         nonlocal compiled
-        compiled = compiled or cast(Any, kernel).compile(tuple(map(numba.typeof, arguments)))
+        compiled = compiled or dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
         return compiled(*arguments)
 
     return cast(Function, call)
