@@ -121,7 +121,8 @@ def _strengths(values: Floats, liked_above: float, disliked_below: float, neutra
 
 def _fit_trends(events: RankedPicks, counted: Mask) -> Trends:
     picks, ranks = events.picks, events.ranks
-    times, rows = np.ascontiguousarray(picks.times), np.arange(picks.item_count)
+    # A copy, since numba would compile its kernels again for times that are read-only.
+    times, rows = np.array(picks.times), np.arange(picks.item_count)
     histories, half_life = UserHistories.of(picks), _half_life(times[times > UNDATED])
     fresh = trends.are_fresh(histories, picks.users, times)
     summaries = trends.summarise(ranks, len(rows), picks.users, times, counted, fresh, half_life)
